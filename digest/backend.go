@@ -1,0 +1,130 @@
+package digest
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/cpu"
+)
+
+// A Backend says who hashes.
+type Backend int
+
+const (
+	Auto   Backend = iota // the faster of the two, falling back silently
+	CPU                   // this process, with SIMD lanes where they pay
+	Kernel                // AF_ALG
+)
+
+// kernelFrom is the input size from which AF_ALG repays its system calls, when
+// the alternative is portable Go.
+const kernelFrom = 100_000
+
+// On returns the algorithm on the given back end. If that back end cannot run
+// it, the error gives the cause and the cure.
+func (a *Algorithm) On(backend Backend) (*Algorithm, error) {
+	if a.base == nil {
+		if backend == CPU {
+			return nil, fmt.Errorf("only the kernel back end has %s", a.name)
+		}
+		return a, nil
+	}
+	b := *a
+	b.backend = backend
+	if backend == Kernel {
+		l, err := bind(b.kernel.name)
+		if err != nil {
+			return nil, fmt.Errorf("%s on the kernel back end: %w", a.name, err)
+		}
+		l.Close()
+	}
+	return &b, nil
+}
+
+// Backend returns what [Algorithm.On] chose. It is Kernel for an algorithm that
+// only the kernel has, and otherwise Auto at first.
+func (a *Algorithm) Backend() Backend { return a.backend }
+
+// BackendFor returns CPU or Kernel: who should hash an input of that size. Auto
+// asks the kernel only if this build has no fast code for the algorithm.
+func (a *Algorithm) BackendFor(size int64) Backend {
+	switch {
+	case a.backend != Auto:
+		return a.backend
+	case size > kernelFrom && a.kernel.name != "" && !a.base.assembly.present() && kernelHas(a.kernel.name):
+		return Kernel
+	}
+	return CPU
+}
+
+// Code describes, for people, what the CPU back end runs for this algorithm on
+// this machine. It is empty if only the kernel has it.
+func (a *Algorithm) Code() string {
+	switch {
+	case a.base == nil:
+		return ""
+	case !a.base.assembly.present():
+		return "portable Go"
+	case a.hasLanes():
+		if plan := planFor(a.base.family); plan.width > 1 {
+			return "assembly, lanes: " + plan.kernels[plan.width].Name
+		}
+	}
+	return "assembly"
+}
+
+var kernelNames struct {
+	sync.Mutex
+	known map[string]bool
+}
+
+func kernelHas(name string) bool {
+	kernelNames.Lock()
+	defer kernelNames.Unlock()
+	has, asked := kernelNames.known[name]
+	if !asked {
+		l, err := bind(name)
+		if has = err == nil; has {
+			l.Close()
+		}
+		if kernelNames.known == nil {
+			kernelNames.known = map[string]bool{}
+		}
+		kernelNames.known[name] = has
+	}
+	return has
+}
+
+// An assembly lists the architectures on which a library has accelerated code.
+type assembly string
+
+const (
+	asmMD5    assembly = "386 amd64 arm arm64 loong64 ppc64 ppc64le riscv64 s390x"
+	asmSHA1   assembly = "386 amd64 arm arm64 loong64 s390x"
+	asmSHA256 assembly = "386 amd64 arm64 loong64 ppc64 ppc64le riscv64 s390x"
+	asmSHA512 assembly = "amd64 arm64 loong64 ppc64 ppc64le riscv64 s390x"
+	asmSHA3   assembly = "amd64 s390x"
+	asmCRC    assembly = "amd64 arm64 loong64 ppc64le s390x"
+	asmXXH    assembly = "amd64 arm64"
+	asmAMD64  assembly = "amd64"
+)
+
+// present reports whether that code is in this build and runs on this CPU.
+func (a assembly) present() bool {
+	if purego || !strings.Contains(" "+string(a)+" ", " "+runtime.GOARCH+" ") {
+		return false
+	}
+	onARM64 := runtime.GOARCH == "arm64"
+	hasAVX2 := runtime.GOARCH != "amd64" || cpu.X86.HasAVX2
+	switch a {
+	case asmSHA1:
+		return hasAVX2 && (!onARM64 || cpu.ARM64.HasSHA1)
+	case asmSHA256:
+		return hasAVX2 && (!onARM64 || cpu.ARM64.HasSHA2)
+	case asmSHA512:
+		return hasAVX2 && (!onARM64 || cpu.ARM64.HasSHA512)
+	}
+	return true
+}

@@ -1,0 +1,147 @@
+package digest
+
+import (
+	"slices"
+
+	"github.com/kdigest/kdigest/digest/internal/lanes"
+)
+
+// A Batch hashes many streams together on one goroutine, one to a SIMD lane
+// where that is faster than one after another. The zero value is ready to use.
+type Batch struct {
+	groups [lanes.Families]*group
+	others []*Stream // busy streams without lanes
+}
+
+// Write adds p to a stream that is not busy. It is hashed by [Batch.Run], and
+// must not change while the stream is busy.
+func (b *Batch) Write(s *Stream, p []byte) {
+	if s.Busy() {
+		panic("digest: Write to a busy stream")
+	}
+	s.write(p)
+	b.add(s)
+}
+
+// End marks the end of a stream's message. The stream may be busy.
+func (b *Batch) End(s *Stream) {
+	added := s.Busy()
+	s.pad()
+	if !added {
+		b.add(s)
+	}
+}
+
+func (b *Batch) add(s *Stream) {
+	switch family := s.alg.base.family; {
+	case !s.Busy():
+	case s.hash != nil:
+		b.others = append(b.others, s)
+	default:
+		if b.groups[family] == nil {
+			b.groups[family] = &group{family: family, single: newSingle(family)}
+		}
+		b.groups[family].waiting = append(b.groups[family].waiting, s)
+	}
+}
+
+// Run hashes for as long as it can keep its lanes full, and reports whether any
+// stream stopped being busy. Pass starved when no more data can be had for now:
+// Run then finishes at least one busy stream, however few there are.
+func (b *Batch) Run(starved bool) bool {
+	finished := len(b.others) > 0
+	for _, s := range b.others {
+		s.hash.Write(s.queued[0])
+		s.advance(len(s.queued[0]))
+	}
+	b.others = b.others[:0]
+	for _, g := range b.groups {
+		if g != nil && g.run(starved) {
+			finished = true
+		}
+	}
+	return finished
+}
+
+// A group is the busy streams of one family.
+type group struct {
+	family  lanes.Family
+	plan    *plan // nil until the job is big enough to repay calibration
+	hashed  int   // bytes, until then
+	single  single
+	state   lanes.State
+	inLane  []*Stream // their chaining values are in state
+	waiting []*Stream // oldest first
+	data    [lanes.Max][]byte
+}
+
+// calibrateAfter is how many bytes a group hashes singly before it makes a plan.
+var calibrateAfter = 256 << 10
+
+func (g *group) run(starved bool) (finished bool) {
+	taken := 0 // from the front of g.waiting
+	defer func() { g.waiting = slices.Delete(g.waiting, 0, taken) }()
+	for {
+		busy := len(g.inLane) + len(g.waiting) - taken
+		if g.plan == nil && busy > 1 && g.hashed >= calibrateAfter {
+			g.plan = planFor(g.family)
+		}
+		var kernel *lanes.Kernel
+		width := 2 // so that a second stream gets the chance to turn up
+		if g.plan != nil {
+			kernel, width = g.plan.kernels[min(busy, lanes.Max)], g.plan.width
+		}
+		if busy == 0 || busy < width && (finished || !starved) {
+			return finished
+		}
+		want := 0
+		if kernel != nil {
+			want = min(busy, kernel.Lanes)
+		}
+		for len(g.inLane) > want {
+			g.waiting = slices.Insert(g.waiting, taken, g.leave(len(g.inLane)-1))
+		}
+		for ; len(g.inLane) < want; taken++ {
+			g.state.Put(g.family, len(g.inLane), &g.waiting[taken].chain)
+			g.inLane = append(g.inLane, g.waiting[taken])
+		}
+		if kernel == nil {
+			g.hashed = min(g.hashed+g.single.run(g.waiting[taken]), calibrateAfter)
+			taken++
+			finished = true
+		} else if g.step(kernel) {
+			finished = true
+		}
+	}
+}
+
+// step runs the lanes until one reaches the end of a slice, and reports whether
+// that left a stream with nothing queued.
+func (g *group) step(kernel *lanes.Kernel) (finished bool) {
+	size := len(g.inLane[0].queued[0])
+	for i, s := range g.inLane {
+		g.data[i] = s.queued[0]
+		size = min(size, len(s.queued[0]))
+	}
+	kernel.Run(&g.state, g.data[:len(g.inLane)], size)
+	for i := len(g.inLane) - 1; i >= 0; i-- {
+		s := g.inLane[i]
+		if s.advance(size); !s.Busy() {
+			g.leave(i)
+			finished = true
+		}
+	}
+	return finished
+}
+
+// leave takes a stream out of its lane, and moves the last lane into the gap.
+func (g *group) leave(lane int) *Stream {
+	s, last := g.inLane[lane], len(g.inLane)-1
+	g.state.Get(g.family, lane, &s.chain)
+	if lane != last {
+		g.state.Move(g.family, lane, last)
+		g.inLane[lane] = g.inLane[last]
+	}
+	g.inLane = g.inLane[:last]
+	return s
+}

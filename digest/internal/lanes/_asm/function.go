@@ -1,0 +1,209 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// rowSize is the distance between two words of one lane in the state.
+const rowSize = 64
+
+// arguments are those of every block function, loaded into registers.
+type arguments struct{ state, data, size reg.Register }
+
+func declare(name string) arguments {
+	build.TEXT(name, 0, "func(state *[8][64]byte, data *[16]*byte, size int)")
+	build.Pragma("noescape")
+	return arguments{
+		state: build.Load(build.Param("state"), build.GP64()),
+		data:  build.Load(build.Param("data"), build.GP64()),
+		size:  build.Load(build.Param("size"), build.GP64()),
+	}
+}
+
+// cell is word i of the first lane; the other lanes follow it.
+func (a arguments) cell(i int) operand.Mem { return operand.Mem{Base: a.state, Disp: i * rowSize} }
+
+func (a arguments) lane(i int) reg.Register {
+	p := build.GP64()
+	build.MOVQ(operand.Mem{Base: a.data, Disp: 8 * i}, p)
+	return p
+}
+
+// eachBlock emits the loop over the input around body.
+func (a arguments) eachBlock(blockSize int, body func(offset reg.Register)) {
+	offset := build.GP64()
+	build.XORQ(offset, offset)
+	build.Label("block")
+	body(offset)
+	build.ADDQ(operand.U32(blockSize), offset)
+	build.CMPQ(offset, a.size)
+	build.JB(operand.LabelRef("block"))
+}
+
+// function emits a block function whose state has the given number of words.
+// rounds gets the state and the message and must leave each word of the state
+// in the register that it came in. swap is nil for a little-endian hash.
+func (v vectors) function(hash string, words int, swap op, rounds func(state, w []op)) {
+	args := declare(hash + v.suffix)
+	state := make([]op, words)
+	for i := range state {
+		state[i] = v.reg(i)
+		v.move(state[i], args.cell(i))
+	}
+	w := v.message()
+	args.eachBlock(16*v.word, func(offset reg.Register) {
+		v.load(w, args, offset, swap)
+		rounds(state, w)
+		for i, s := range state {
+			v.add(s, s, args.cell(i))
+			v.move(args.cell(i), s)
+		}
+	})
+	build.VZEROUPPER()
+	build.RET()
+}
+
+// message returns the homes of the sixteen message words: registers with
+// AVX-512, otherwise aligned stack slots.
+func (v vectors) message() []op {
+	w := make([]op, 16)
+	if v.evex {
+		for i := range w {
+			w[i] = v.reg(16 + i)
+		}
+		return w
+	}
+	base := build.GP64()
+	build.LEAQ(build.AllocLocal(17*v.size).Offset(v.size-1), base)
+	build.ANDQ(operand.I8(-v.size), base)
+	for i := range w {
+		w[i] = operand.Mem{Base: base, Disp: i * v.size}
+	}
+	return w
+}
+
+// update lets change modify the message word w in a register.
+func (v vectors) update(w op, change func(r op)) {
+	if v.evex {
+		change(w)
+		return
+	}
+	v.move(v.reg(12), w)
+	change(v.reg(12))
+	v.move(w, v.reg(12))
+}
+
+// load reads one block from each lane and transposes them, so that w[i] holds
+// word i of every lane. Inserts from memory put each lane's bytes in the right
+// 128-bit part of a vector; unpacks then transpose within those parts.
+func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
+	group := 16 / v.word // words, and so lanes, in a 128-bit part
+	span := v.size / 2   // bytes read from a lane at a time
+	for at := 0; at < 16*v.word; at += span {
+		halves := func(dst, low, high int) {
+			from := func(lane int) op {
+				return operand.Mem{Base: args.lane(lane), Index: offset, Scale: 1, Disp: at}
+			}
+			v.move(vectorReg(dst, span), from(low))
+			if v.size == 64 {
+				build.VINSERTI64X4(operand.U8(1), from(high), v.reg(dst), v.reg(dst))
+			} else {
+				build.VINSERTI128(operand.U8(1), from(high), v.reg(dst), v.reg(dst))
+			}
+		}
+		out := w[at/v.word:]
+		if v.size == 32 {
+			rows := make([]op, group)
+			for r := range rows {
+				halves(8+r, r, r+group)
+				rows[r] = v.reg(8 + r)
+			}
+			v.transpose(out, rows, swap)
+			continue
+		}
+		for r := range group {
+			halves(8, r, r+group)
+			halves(9, r+2*group, r+3*group)
+			build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), out[r])
+			build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), out[group+r])
+		}
+		v.transpose(out, out[:group], swap)
+		v.transpose(out[group:], out[group:2*group], swap)
+	}
+}
+
+// transpose turns rows into columns within each 128-bit part. out may be rows.
+func (v vectors) transpose(out, rows []op, swap op) {
+	t := []op{v.reg(12), v.reg(13), v.reg(14), v.reg(15)}
+	if v.word == 4 {
+		build.VPUNPCKLDQ(rows[1], rows[0], t[0])
+		build.VPUNPCKLDQ(rows[3], rows[2], t[1])
+		build.VPUNPCKHDQ(rows[1], rows[0], t[2])
+		build.VPUNPCKHDQ(rows[3], rows[2], t[3])
+	} else {
+		v.move(t[0], rows[0])
+		v.move(t[1], rows[1])
+	}
+	for i := range rows {
+		r := out[i]
+		if !v.evex {
+			r = rows[i]
+		}
+		if i%2 == 0 {
+			build.VPUNPCKLQDQ(t[i+1], t[i], r)
+		} else {
+			build.VPUNPCKHQDQ(t[i], t[i-1], r)
+		}
+		if swap != nil {
+			build.VPSHUFB(swap, r, r)
+		}
+		if !v.evex {
+			v.move(out[i], r)
+		}
+	}
+}
+
+// table emits read-only words of the given size.
+func table(name string, word int, values []uint64) operand.Mem {
+	m := build.GLOBL(name, attr.RODATA|attr.NOPTR)
+	for i, x := range values {
+		if word == 4 {
+			build.DATA(4*i, operand.U32(x))
+		} else {
+			build.DATA(8*i, operand.U64(x))
+		}
+	}
+	return m
+}
+
+// byteSwap emits the VPSHUFB mask that reverses each word of a vector.
+func byteSwap(word int) operand.Mem {
+	mask := make([]uint64, 8)
+	for i := range 64 {
+		mask[i/8] |= uint64((i%16)^(word-1)) << (8 * (i % 8))
+	}
+	return table(fmt.Sprint("swap", word), 8, mask)
+}
+
+// address loads a table's address, for shorter instructions and for loops.
+func address(m operand.Mem) operand.Mem {
+	p := build.GP64()
+	build.LEAQ(m, p)
+	return operand.Mem{Base: p}
+}
+
+// rotated renames the state for round i: each round moves every word one
+// place on, which costs nothing when the names move instead.
+func rotated(state []op, i int) []op {
+	n := len(state)
+	out := make([]op, n)
+	for j := range out {
+		out[j] = state[(j+n-i%n)%n]
+	}
+	return out
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"math"
+
+	"github.com/mmcloughlin/avo/build"
+)
+
+// md5 follows RFC 1321, section 3.4.
+func md5(sets ...vectors) {
+	sines := make([]uint64, 64)
+	for i := range sines {
+		sines[i] = uint64(math.Abs(math.Sin(float64(i+1))) * (1 << 32))
+	}
+	constants := table("md5K", 4, sines)
+	shifts := [4][4]int{{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}}
+
+	for _, v := range sets {
+		v.function("md5", 4, nil, func(state, w []op) {
+			k := address(constants)
+			for i := range 64 {
+				s := rotated(state, i)
+				a, b := s[0], s[1]
+				v.addWord(a, k.Offset(4*i))
+				v.add(a, a, w[[4]int{i, 5*i + 1, 3*i + 5, 7 * i}[i/16]%16])
+				v.md5Mix(i/16, a, b, s[2], s[3])
+				v.rotateLeft(a, a, shifts[i/16][i%4])
+				v.add(a, a, b)
+			}
+		})
+	}
+}
+
+// md5Mix adds the round's function of b, c and d to a. MD5 is bound by the
+// latency from one b to the next, so b comes in as late as it can.
+func (v vectors) md5Mix(round int, a, b, c, d op) {
+	t := v.reg(8)
+	switch {
+	case round == 0:
+		v.choose(t, b, c, d)
+	case round == 1 && v.evex:
+		v.ternary(t, b, c, d, func(b, c, d uint8) uint8 { return b&d | c&^d })
+	case round == 1: // the two terms share no bit, so they can be added apart
+		build.VPANDN(c, d, t)
+		v.add(a, a, t)
+		build.VPAND(b, d, t)
+	case round == 2:
+		v.parity(t, b, c, d)
+	case v.evex:
+		v.ternary(t, b, c, d, func(b, c, d uint8) uint8 { return c ^ (b | ^d) })
+	default:
+		build.VPCMPEQD(v.reg(9), v.reg(9), t)
+		v.xor(t, t, d)
+		build.VPOR(b, t, t)
+		v.xor(t, t, c)
+	}
+	v.add(a, a, t)
+}

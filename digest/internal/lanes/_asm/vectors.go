@@ -1,0 +1,132 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+type op = operand.Op
+
+// vectors is an instruction set at one width. Its methods hide what AVX2
+// lacks (rotates, three-way logic, broadcast operands), so that each hash is
+// written once. Registers are chosen by hand: avo's allocator would hand the
+// AVX2 code registers that only AVX-512 can name.
+//
+// Registers 0-7 hold the hash state, 8-12 are the hash's temporaries, 13-15
+// are scratch for these methods, and with AVX-512 16-31 hold the message.
+type vectors struct {
+	suffix string
+	size   int  // bytes in a vector
+	word   int  // bytes in a word of the hash
+	evex   bool // AVX-512 instructions are available
+}
+
+func (v vectors) lanes() int { return v.size / v.word }
+
+func (v vectors) reg(i int) op { return vectorReg(i, v.size) }
+
+func vectorReg(i, size int) op {
+	spec := map[int]reg.Spec{16: reg.S128, 32: reg.S256, 64: reg.S512}[size]
+	return reg.Vector.Lookup(reg.Index(i), spec)
+}
+
+// sized picks the 32-bit or the 64-bit form of an instruction.
+func sized[F func(...op)](v vectors, dword, qword F) F {
+	if v.word == 8 {
+		return qword
+	}
+	return dword
+}
+
+func (v vectors) move(dst, src op) {
+	if v.evex {
+		build.VMOVDQU64(src, dst)
+	} else {
+		build.VMOVDQU(src, dst)
+	}
+}
+
+func (v vectors) add(dst, a, b op) { sized(v, build.VPADDD, build.VPADDQ)(b, a, dst) }
+
+// addWord adds the word at k to every lane of dst.
+func (v vectors) addWord(dst op, k operand.Mem) {
+	if v.evex {
+		sized(v, build.VPADDD_BCST, build.VPADDQ_BCST)(k, dst, dst)
+		return
+	}
+	sized(v, build.VPBROADCASTD, build.VPBROADCASTQ)(k, v.reg(15))
+	v.add(dst, dst, v.reg(15))
+}
+
+func (v vectors) xor(dst, a, b op) {
+	if v.evex {
+		build.VPXORD(b, a, dst)
+	} else {
+		build.VPXOR(b, a, dst)
+	}
+}
+
+// xorBoth sets dst ^= a ^ b.
+func (v vectors) xorBoth(dst, a, b op) {
+	if v.evex {
+		build.VPTERNLOGD(operand.U8(0x96), b, a, dst)
+		return
+	}
+	v.xor(dst, dst, a)
+	v.xor(dst, dst, b)
+}
+
+func (v vectors) shiftRight(dst, src op, n int) {
+	sized(v, build.VPSRLD, build.VPSRLQ)(operand.U8(n), src, dst)
+}
+
+func (v vectors) rotateRight(dst, src op, n int) {
+	if v.evex {
+		sized(v, build.VPRORD, build.VPRORQ)(operand.U8(n), src, dst)
+		return
+	}
+	sized(v, build.VPSLLD, build.VPSLLQ)(operand.U8(8*v.word-n), src, v.reg(15))
+	v.shiftRight(dst, src, n)
+	build.VPOR(v.reg(15), dst, dst)
+}
+
+func (v vectors) rotateLeft(dst, src op, n int) { v.rotateRight(dst, src, 8*v.word-n) }
+
+// ternary sets dst = f(x, y, z) in one instruction. The rounds pass their
+// newest value as x, which keeps the copy of z off the critical path.
+func (v vectors) ternary(dst, x, y, z op, f func(x, y, z uint8) uint8) {
+	v.move(dst, z)
+	build.VPTERNLOGD(operand.U8(f(0xaa, 0xcc, 0xf0)), x, y, dst)
+}
+
+// choose sets dst = x ? y : z, bit by bit.
+func (v vectors) choose(dst, x, y, z op) {
+	if v.evex {
+		v.ternary(dst, x, y, z, func(x, y, z uint8) uint8 { return x&y | ^x&z })
+		return
+	}
+	build.VPXOR(y, z, dst)
+	build.VPAND(x, dst, dst)
+	build.VPXOR(z, dst, dst)
+}
+
+func (v vectors) parity(dst, x, y, z op) {
+	if v.evex {
+		v.ternary(dst, x, y, z, func(x, y, z uint8) uint8 { return x ^ y ^ z })
+		return
+	}
+	build.VPXOR(y, z, dst)
+	build.VPXOR(x, dst, dst)
+}
+
+func (v vectors) majority(dst, x, y, z op) {
+	if v.evex {
+		v.ternary(dst, x, y, z, func(x, y, z uint8) uint8 { return x&y | x&z | y&z })
+		return
+	}
+	build.VPXOR(y, z, dst)
+	build.VPAND(y, z, v.reg(15))
+	build.VPAND(x, dst, dst)
+	build.VPOR(v.reg(15), dst, dst)
+}

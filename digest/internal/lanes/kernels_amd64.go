@@ -1,0 +1,47 @@
+//go:build !purego
+
+package lanes
+
+import "github.com/klauspost/cpuid/v2"
+
+var kernels = [Families][]Kernel{
+	MD5: {
+		{"avx2 x8", 8, AVX2, false, md5AVX2},
+		{"avx512 x16", 16, AVX512, false, md5AVX512},
+	},
+	SHA1: {
+		{"sha-ni x2", 2, AVX2, true, sha1Pair},
+		{"avx2 x8", 8, AVX2, false, sha1AVX2},
+		{"avx512 x8", 8, AVX512, false, sha1AVX512VL},
+		{"avx512 x16", 16, AVX512, false, sha1AVX512},
+	},
+	SHA256: {
+		{"sha-ni x2", 2, AVX2, true, sha256Pair},
+		{"avx2 x8", 8, AVX2, false, sha256AVX2},
+		{"avx512 x8", 8, AVX512, false, sha256AVX512VL},
+		{"avx512 x16", 16, AVX512, false, sha256AVX512},
+	},
+	SHA512: {
+		{"avx2 x4", 4, AVX2, false, sha512AVX2},
+		{"avx512 x4", 4, AVX512, false, sha512AVX512VL},
+		{"avx512 x8", 8, AVX512, false, sha512AVX512},
+	},
+}
+
+// Kernels returns those of f that this CPU can run, up to the given level,
+// from the narrowest to the widest.
+func Kernels(f Family, limit Level) []*Kernel {
+	switch {
+	case !cpuid.CPU.Has(cpuid.AVX2):
+		limit = Off
+	case !cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512VL, cpuid.AVX512BW):
+		limit = min(limit, AVX2)
+	}
+	var usable []*Kernel
+	for i, k := range kernels[f] {
+		if k.level <= limit && (!k.sha || cpuid.CPU.Has(cpuid.SHA)) {
+			usable = append(usable, &kernels[f][i])
+		}
+	}
+	return usable
+}

@@ -1,0 +1,5 @@
+//go:build purego
+
+package digest
+
+const purego = true

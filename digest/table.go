@@ -1,0 +1,113 @@
+package digest
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha3"
+	"crypto/sha512"
+	"hash"
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/kdigest/kdigest/digest/internal/lanes"
+	"github.com/zeebo/xxh3"
+	"golang.org/x/crypto/blake2b"
+	"lukechampine.com/blake3"
+)
+
+// A function is an unkeyed algorithm that the CPU back end has.
+type function struct {
+	name, tag string
+	aliases   string // other spellings, as simplify leaves them
+	size      int
+	family    lanes.Family
+	new       func() hash.Hash
+	kernel    kernelForm
+	checksum  bool // not cryptographic
+	assembly  assembly
+}
+
+const noLanes = lanes.Families
+
+var functions = [...]function{
+	{"md5", "MD5", "", 16, lanes.MD5, md5.New, kernelForm{name: "md5"}, false, asmMD5},
+	{"sha1", "SHA1", "sha160", 20, lanes.SHA1, sha1.New, kernelForm{name: "sha1"}, false, asmSHA1},
+	{"sha224", "SHA224", "sha2224", 28, lanes.SHA256, sha256.New224, kernelForm{name: "sha224"}, false, asmSHA256},
+	{"sha256", "SHA256", "sha2256", 32, lanes.SHA256, sha256.New, kernelForm{name: "sha256"}, false, asmSHA256},
+	{"sha384", "SHA384", "sha2384", 48, lanes.SHA512, sha512.New384, kernelForm{name: "sha384"}, false, asmSHA512},
+	{"sha512", "SHA512", "sha2512", 64, lanes.SHA512, sha512.New, kernelForm{name: "sha512"}, false, asmSHA512},
+	{"sha512-256", "SHA512/256", "sha2512256 sha512t256", 32, lanes.SHA512, sha512.New512_256, kernelForm{}, false, asmSHA512},
+	{"sha3-224", "SHA3-224", "", 28, noLanes, func() hash.Hash { return sha3.New224() }, kernelForm{name: "sha3-224"}, false, asmSHA3},
+	{"sha3-256", "SHA3-256", "", 32, noLanes, func() hash.Hash { return sha3.New256() }, kernelForm{name: "sha3-256"}, false, asmSHA3},
+	{"sha3-384", "SHA3-384", "", 48, noLanes, func() hash.Hash { return sha3.New384() }, kernelForm{name: "sha3-384"}, false, asmSHA3},
+	{"sha3-512", "SHA3-512", "", 64, noLanes, func() hash.Hash { return sha3.New512() }, kernelForm{name: "sha3-512"}, false, asmSHA3},
+	{"blake2b", "BLAKE2b", "blake2b512 b2", 64, noLanes, func() hash.Hash { return newBLAKE2b(64) }, kernelForm{name: "blake2b-512"}, false, asmAMD64},
+	{"blake2b-256", "BLAKE2b-256", "", 32, noLanes, func() hash.Hash { return newBLAKE2b(32) }, kernelForm{name: "blake2b-256"}, false, asmAMD64},
+	{"blake3", "BLAKE3", "blake3256 b3", 32, noLanes, func() hash.Hash { return blake3.New(32, nil) }, kernelForm{}, false, asmAMD64},
+	{"crc32", "CRC32", "", 4, noLanes, func() hash.Hash { return crc32.NewIEEE() }, kernelForm{"crc32", rawCRC}, true, asmCRC},
+	{"crc32c", "CRC32C", "", 4, noLanes, func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }, kernelForm{"crc32c", reversed}, true, asmCRC},
+	{"xxh64", "XXH64", "xxhash64", 8, noLanes, func() hash.Hash { return xxhash.New() }, kernelForm{"xxhash64", reversed}, true, asmXXH},
+	{"xxh3", "XXH3", "xxh364 xxhash3", 8, noLanes, func() hash.Hash { return xxh3.New() }, kernelForm{}, true, asmXXH},
+	{"xxh128", "XXH128", "xxh3128 xxhash128", 16, noLanes, func() hash.Hash { return xxh128{xxh3.New()} }, kernelForm{}, true, asmXXH},
+}
+
+func (f *function) algorithm() *Algorithm {
+	return &Algorithm{name: f.name, tag: f.tag, size: f.size, base: f, kernel: f.kernel}
+}
+
+func findFunction(name string) *function {
+	name = simplify(name)
+	for i := range functions {
+		f := &functions[i]
+		if name == simplify(f.name) || slices.Contains(strings.Fields(f.aliases), name) {
+			return f
+		}
+	}
+	return otherBLAKE2b(name)
+}
+
+// otherBLAKE2b returns the function for the remaining lengths of `b2sum -l`.
+func otherBLAKE2b(name string) *function {
+	digits, ok := strings.CutPrefix(name, "blake2b")
+	bits, _ := strconv.Atoi(digits)
+	if !ok || bits <= 0 || bits > 512 || bits%8 != 0 || digits != strconv.Itoa(bits) {
+		return nil
+	}
+	f := &function{"blake2b-" + digits, "BLAKE2b-" + digits, "", bits / 8, noLanes, func() hash.Hash { return newBLAKE2b(bits / 8) }, kernelForm{}, false, asmAMD64}
+	if bits == 160 || bits == 384 {
+		f.kernel.name = f.name
+	}
+	return f
+}
+
+// simplify removes the ways in which spellings differ: case and separators.
+func simplify(name string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '-' || r == '_' || r == '/':
+			return -1
+		case 'A' <= r && r <= 'Z':
+			return r - 'A' + 'a'
+		}
+		return r
+	}, name)
+}
+
+func newBLAKE2b(size int) hash.Hash {
+	h, _ := blake2b.New(size, nil) // fails only on a bad size or key
+	return h
+}
+
+// xxh128 is the 128-bit output of an XXH3 state.
+type xxh128 struct{ *xxh3.Hasher }
+
+func (xxh128) Size() int { return 16 }
+
+func (h xxh128) Sum(b []byte) []byte {
+	sum := h.Sum128().Bytes()
+	return append(b, sum[:]...)
+}

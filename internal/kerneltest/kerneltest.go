@@ -1,0 +1,47 @@
+// Package kerneltest lets tests ask for kernel features that a machine may lack.
+package kerneltest
+
+import (
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// InGuest reports whether the test runs in the emulated guest, where hashing is
+// a hundred times slower and nothing may be skipped.
+func InGuest() bool { return os.Getenv("KDIGEST_TEST_GUEST") != "" }
+
+// HasAFALG reports whether this kernel lets the user hash with any algorithm.
+func HasAFALG() bool {
+	fd, err := unix.Socket(unix.AF_ALG, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return unix.Bind(fd, &unix.SockaddrALG{Type: "hash", Name: "sha3-256"}) == nil
+}
+
+// NeedAFALG skips a test that the guest will run instead.
+func NeedAFALG(t testing.TB) {
+	t.Helper()
+	switch {
+	case HasAFALG():
+	case InGuest():
+		t.Fatal("the guest has no AF_ALG")
+	default:
+		t.Skip("no AF_ALG here: scripts/test-kernel runs this in a guest")
+	}
+}
+
+// Need skips the test if err says that something is missing. In CI it fails it.
+func Need(t testing.TB, what string, err error) {
+	t.Helper()
+	switch {
+	case err == nil:
+	case os.Getenv("CI") != "" || InGuest():
+		t.Fatalf("needs %s: %v", what, err)
+	default:
+		t.Skipf("SKIPPED, needs %s: %v", what, err)
+	}
+}
