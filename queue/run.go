@@ -1,0 +1,185 @@
+package queue
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdigest/kdigest/internal/disk"
+)
+
+// A task is a job's place in the window. One worker owns it until it is done.
+type task struct {
+	Result
+	done bool
+}
+
+// A run joins three parties: the feeder, which ranges over the jobs; the workers;
+// and the consumer, which is the caller's goroutine.
+type run struct {
+	Options
+	shared  sharedFiles
+	stopped atomic.Bool
+	running sync.WaitGroup
+
+	mu    sync.Mutex
+	tasks circle[task]
+	// Tasks are numbered. Those before head are reported, before ready finished,
+	// before claimed taken by a worker, and before tail known.
+	head, ready, claimed, tail uint64
+	names                      int   // bytes of path from head to tail
+	doneBytes                  int64 // the sizes of all finished tasks
+	fed                        bool  // tail is final
+	err                        error
+	room, news                 sync.Cond // for the feeder, and for the consumer
+	told                       time.Time // when the consumer was last woken
+	budget                     budget
+	seats                      []*seat // nil until the first job that reads a file
+}
+
+func newRun(options Options) *run {
+	r := &run{Options: options}
+	r.room.L, r.news.L = &r.mu, &r.mu
+	if r.Stats == nil {
+		r.Stats = new(Stats)
+	}
+	if r.seeks == nil {
+		r.seeks = disk.Seeks
+	}
+	return r
+}
+
+// results is the consumer. It returns nil if yield stops it.
+func (r *run) results(ctx context.Context, jobs iter.Seq[Job], yield func(Result, error) bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r.Stats.run.Store(r)
+	defer r.Stats.run.Store(nil)
+	defer r.running.Wait()
+	defer r.stop(nil)
+	defer context.AfterFunc(ctx, func() { r.stop(ctx.Err()) })()
+	r.running.Go(func() { r.feed(jobs) })
+
+	var head uint64
+	for names := 0; ; {
+		ready, err := r.await(head, names)
+		if err != nil || ready == head {
+			// An iterator that watches the context may be why the jobs ran out.
+			if err == nil {
+				err = ctx.Err()
+			}
+			return err
+		}
+		for names = 0; head < ready; head++ {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			result := r.tasks.take(head).Result
+			names += len(result.Path)
+			if !yield(result, nil) {
+				return nil
+			}
+		}
+	}
+}
+
+// await frees the tasks before head and waits for more results. It returns head
+// itself when there will be none.
+func (r *run) await(head uint64, names int) (ready uint64, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.head, r.names = head, r.names-names
+	if r.tail-head <= windowSize*3/4 && r.names <= windowNames*3/4 {
+		r.room.Signal()
+	}
+	for r.err == nil && r.ready == head && !(r.fed && head == r.tail) {
+		r.news.Wait()
+	}
+	return min(r.ready, head+windowSize/8), r.err
+}
+
+func (r *run) feed(jobs iter.Seq[Job]) {
+	for job := range jobs {
+		if !r.push(job) {
+			return
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fed = true
+	r.news.Signal()
+}
+
+func (r *run) push(job Job) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for !r.stopped.Load() && (r.tail-r.head == windowSize || r.names > windowNames) {
+		r.news.Signal()
+		r.room.Wait()
+	}
+	if r.stopped.Load() {
+		return false
+	}
+	t := r.tasks.grow(r.tail)
+	t.Job, t.done = job, len(job.Algorithms) == 0
+	if t.done && r.claimed == r.tail {
+		r.claimed++
+	}
+	r.tail++
+	r.names += len(job.Path)
+	if t.done {
+		r.advance()
+		if r.ready == r.tail {
+			r.news.Signal()
+		}
+		return true
+	}
+	if r.seats == nil {
+		r.budget = newBudget(r.Options, job)
+		r.seats = newSeats(r.budget.workers)
+		r.rouse(r.seats[0])
+	}
+	for _, s := range r.seats {
+		if s.hungry {
+			r.rouse(s)
+			break
+		}
+	}
+	return true
+}
+
+// advance moves ready past the tasks that are done.
+func (r *run) advance() {
+	for r.ready < r.claimed && r.tasks.at(r.ready).done {
+		r.ready++
+	}
+}
+
+// tell wakes the consumer if there are results. Unless urgent, it lets them
+// gather: a wake-up costs as much as a small file.
+func (r *run) tell(urgent bool) {
+	if r.ready == r.head {
+		return
+	}
+	if now := time.Now(); urgent || now.Sub(r.told) > 4*time.Millisecond {
+		r.told = now
+		r.news.Signal()
+	}
+}
+
+// stop ends the run. The first call's error is the run's.
+func (r *run) stop(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stopped.Swap(true) {
+		r.err = err
+		r.room.Signal()
+		r.news.Signal()
+		for _, s := range r.seats {
+			s.nudge()
+		}
+	}
+}
