@@ -69,9 +69,36 @@ func (s *SnapshotWriter) Close() error {
 	if err := s.out.Flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(s.to, "%s%x\n", snapshotEnd, s.sum.Sum(nil))
+	_, err := io.WriteString(s.to, closingLine(s.sum))
 	return err
 }
+
+// BeginsSnapshot reports whether r begins as a snapshot does, of any version.
+func BeginsSnapshot(r io.Reader) bool {
+	head := make([]byte, len(snapshotMagic))
+	_, err := io.ReadFull(r, head)
+	return err == nil && string(head) == snapshotMagic
+}
+
+// IntactSnapshot reports whether r holds a snapshot that matches its closing line.
+// It is much faster than reading the entries, which says what is wrong.
+func IntactSnapshot(r io.Reader) bool {
+	const closing = len(snapshotEnd) + 2*sha256.Size + 1
+	in, sum := bufio.NewReaderSize(r, bufferSize), sha256.New()
+	if head, _ := in.Peek(len(snapshotMagic)); string(head) != snapshotMagic {
+		return false
+	}
+	for {
+		data, err := in.Peek(bufferSize)
+		body := max(len(data)-closing, 0)
+		if sum.Write(data[:body]); err != nil {
+			return err == io.EOF && string(data[body:]) == closingLine(sum)
+		}
+		in.Discard(body)
+	}
+}
+
+func closingLine(sum hash.Hash) string { return snapshotEnd + hex.EncodeToString(sum.Sum(nil)) + "\n" }
 
 // readSnapshot takes nothing but what a SnapshotWriter writes.
 func (r *Reader) readSnapshot(yield func(Entry, *Problem) bool) error {
@@ -109,9 +136,9 @@ func (r *Reader) readSnapshot(yield func(Entry, *Problem) bool) error {
 	}
 	for r.snapshot = algorithms[0]; ; {
 		line := next()
-		if closing, ok := strings.CutPrefix(line, snapshotEnd); ok && !r.lines.unfinished {
+		if strings.HasPrefix(line, snapshotEnd) && !r.lines.unfinished {
 			body.Flush()
-			if closing != hex.EncodeToString(sum.Sum(nil)) {
+			if line+"\n" != closingLine(sum) {
 				return errors.New("the snapshot is damaged: it does not match the checksum in its closing line")
 			}
 			if _, more := r.lines.next(); more {

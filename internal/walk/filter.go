@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // A Filter is a set of glob patterns. A nil Filter matches nothing.
@@ -89,21 +87,4 @@ func matchParts(globs, names []string) bool {
 		}
 	}
 	return len(names) == 0
-}
-
-// Relative removes any leading "./" from a name.
-func Relative(name string) string {
-	for strings.HasPrefix(name, "./") {
-		name = strings.TrimLeft(name[2:], "/")
-	}
-	return name
-}
-
-// A Shard is the Kth of N shares of all paths. The zero Shard is everything.
-type Shard struct{ K, N uint64 }
-
-// Has reports whether a relative path is in the share. Hosts that run different
-// releases must agree, so this can never change.
-func (s Shard) Has(name string) bool {
-	return s.N <= 1 || xxhash.Sum64String(Relative(name))%s.N == s.K-1
 }

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/backup"
+	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/manifest"
+)
+
+// findings prints and counts what a snapshot or an audit reports.
+type findings struct {
+	*invocation
+	unlisted audit.Status // only counted
+	counts   map[audit.Status]int
+	line     []byte
+}
+
+func (in *invocation) backupOptions(unlisted audit.Status) (backup.Options, *findings) {
+	f := &findings{invocation: in, unlisted: unlisted, counts: map[audit.Status]int{}}
+	in.walk.Skip.AddOpen(1)
+	in.walk.Skip.AddOpen(2)
+	return backup.Options{
+		Queue: in.start(true, console.Watch{}), Walk: in.walk, Lists: in.listOptions(""),
+		Report:      f.report,
+		Warn:        func(list, message string) { in.Say(console.Name(list) + ": " + message) },
+		OnInterrupt: in.OnInterrupt,
+	}, f
+}
+
+var kindNames = [...]string{manifest.File: "file", manifest.Dir: "directory", manifest.Link: "link"}
+
+func (f *findings) report(found audit.Finding) {
+	f.counts[found.Status]++
+	word := string(found.Status)
+	switch found.Status {
+	case audit.OK, audit.Added, audit.Changed, audit.Dropped:
+	case audit.Corrupt, audit.Unreadable, audit.Missing:
+		word = f.Red(word)
+		fallthrough
+	default:
+		f.differs()
+	}
+	if found.Status == f.unlisted {
+		return
+	}
+	if f.json {
+		o := console.Object(f.line[:0]).Name("path", found.Name).Text("status", string(found.Status)).Text("type", kindNames[found.Kind])
+		if found.Status == audit.Moved {
+			o = o.Name("from", found.From)
+		} else if found.Err != nil {
+			o = o.Text("error", console.Reason(found.Err))
+		}
+		f.line = o.Line()
+		f.Print(f.line)
+		return
+	}
+	line := word + ": " + console.Name(found.Name)
+	switch {
+	case found.Status == audit.Moved:
+		line += " (from " + console.Name(found.From) + ")"
+	case found.Err != nil:
+		line += " (" + console.Reason(found.Err) + ")"
+	case found.Kind != manifest.File:
+		line += " (" + kindNames[found.Kind] + ")"
+	}
+	f.PrintText(line + "\n")
+}
+
+// tally lists the counts that are not zero.
+func (f *findings) tally(statuses ...audit.Status) string {
+	var parts []string
+	for _, s := range statuses {
+		if n := f.counts[s]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", s))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (f *findings) conclude(summary string, resumed int) {
+	if f.Finish(); resumed > 0 {
+		f.Say("resumed: " + console.Count(resumed, "file") + " had been hashed by an interrupted run")
+	}
+	if f.status == exitOK {
+		f.Say(summary)
+	} else {
+		f.Alarm(summary)
+	}
+}
+
+func (in *invocation) snapshot() error {
+	if len(in.operands) != 1 || in.output == "" || in.output == "-" {
+		return usageError("snapshot takes one directory, and -o with the file to write")
+	}
+	if err := in.configure(); err != nil {
+		return err
+	}
+	options, found := in.backupOptions("")
+	updating := false
+	totals, err := backup.Snapshot{
+		Options: options, Dir: in.operands[0], Output: in.output, Accept: in.accept, Force: in.force,
+		Begin: func(update bool) {
+			if updating = update; !update && !in.json {
+				found.unlisted = audit.Added
+			}
+		},
+	}.Take(context.Background())
+	if err != nil {
+		return err
+	}
+	changes := found.tally(audit.Corrupt, audit.Unreadable)
+	if updating {
+		if changes = found.tally(audit.Added, audit.Changed, audit.Dropped, audit.Corrupt, audit.Unreadable); changes == "" {
+			changes = "no changes"
+		}
+	}
+	summary := fmt.Sprintf("%s holds %s, %s; %s", console.Name(in.output), console.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
+	found.conclude(strings.TrimSuffix(summary, "; "), totals.Resumed)
+	if found.counts[audit.Corrupt] > 0 {
+		in.Say("a corrupt file keeps its recorded digest; restore it, or take it as it is with --accept PATH")
+	}
+	return nil
+}
+
+func (in *invocation) audit() error {
+	if len(in.operands) != 2 || in.operands[0] == "-" && in.operands[1] == "-" {
+		return usageError("audit takes two sides, each a directory, a snapshot or a list")
+	}
+	if err := in.configure(); err != nil {
+		return err
+	}
+	unlisted := audit.OK
+	if in.all {
+		unlisted = ""
+	}
+	options, found := in.backupOptions(unlisted)
+	totals, err := backup.Audit{
+		Options: options, Old: in.operands[0], New: in.operands[1], Quick: in.quick, Resume: in.resume, StripPrefix: in.stripPrefix,
+	}.Run(context.Background())
+	if err != nil {
+		return err
+	}
+	if totals.Unrelated {
+		in.Say("the two sides have no name in common; if the list's names begin with a directory, give it as --strip-prefix")
+	}
+	differences := found.tally(audit.Corrupt, audit.Modified, audit.Missing, audit.New, audit.Moved, audit.Unreadable)
+	if differences == "" {
+		differences = "no differences"
+	}
+	summary := fmt.Sprintf("audit of %s against %s: %d ok, %s", console.Name(in.operands[1]), console.Name(in.operands[0]), found.counts[audit.OK], differences)
+	if in.quick {
+		summary += "; --quick trusted the size and mtime of " + console.Count(totals.Trusted, "file") + " without reading"
+	}
+	found.conclude(summary, totals.Resumed)
+	return nil
+}

@@ -1,0 +1,185 @@
+// Package cli is the kdigest command: its arguments, messages and exit statuses.
+package cli
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/backup"
+	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/urfave/cli/v2"
+)
+
+const (
+	exitOK      = 0
+	exitDiffers = 1 // a file differed or could not be read
+	exitTrouble = 2 // the job could not be done as asked
+)
+
+// An invocation is one run of a command.
+type invocation struct {
+	settings
+	*console.Console
+	engine
+	command  *command
+	word     string // the command as typed
+	given    []*option
+	operands []string
+	status   int
+}
+
+// A usageError is a mistake on the command line.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// Main runs the program and returns its exit status.
+func Main(args []string) int {
+	if len(args) > 0 && slices.Contains(gnuNames, path.Base(args[0])) {
+		return gnuMain(args)
+	}
+	in := &invocation{Console: console.New("kdigest")}
+	in.WriteFailed = in.writeFailed
+	err := in.dispatch(args[min(1, len(args)):])
+	in.Finish()
+	if err != nil {
+		in.trouble(describe(err))
+	}
+	if _, ok := errors.AsType[usageError](err); ok {
+		in.SayRaw("Try '" + strings.TrimSpace("kdigest "+console.Escape(in.word)) + " --help' for more information.\n")
+	}
+	in.printStats()
+	in.Close()
+	return in.status
+}
+
+func (in *invocation) dispatch(args []string) error {
+	if len(args) == 0 {
+		in.SayRaw(overview())
+		in.status = exitTrouble
+		return nil
+	}
+	word, args := args[0], args[1:]
+	switch {
+	case word == "help" && len(args) > 0:
+		word, args = args[0], []string{"--help"}
+	case word == "help" || word == "-h" || len(word) > 2 && strings.HasPrefix("--help", word):
+		in.PrintText(overview())
+		return nil
+	case word == "version" || word == "-V" || len(word) > 2 && strings.HasPrefix("--version", word):
+		in.PrintText("kdigest " + version() + "\n")
+		return nil
+	case strings.HasPrefix(word, "-"):
+		return usageError("an algorithm or a command comes first, as in 'kdigest sha256 -r DIR'" + suggest(word, []string{"--help", "--version"}))
+	}
+	all := commands()
+	in.command = all[max(slices.IndexFunc(all, func(c *command) bool { return c.name == word }), 0)]
+	if in.command.name == hashCommand && (word != hashCommand || !slices.Contains(args, "--help")) {
+		var err error
+		if in.algorithms, err = lookupAll(word, commandNames()...); err != nil {
+			return err
+		}
+	}
+	in.word = word
+	return in.parse(args)
+}
+
+// parse hands the options to urfave/cli in the one form that it reads as GNU tools
+// would, and keeps the operands away from it.
+func (in *invocation) parse(args []string) error {
+	options := in.command.allOptions()
+	found, operands, err := getopt.Parse(args, specsOf(options), false)
+	rewritten := []string{"kdigest"}
+	for _, f := range found {
+		switch o := options[f.Index]; o {
+		case optHelp:
+			in.PrintText(in.command.help(in.word))
+			return nil
+		case optVersion:
+			return in.dispatch([]string{"version"})
+		default:
+			in.given = append(in.given, o)
+			rewritten = append(rewritten, "--"+o.Long+"="+f.Value)
+		}
+	}
+	if unknown, ok := errors.AsType[*getopt.UnknownError](err); ok {
+		name, _, _ := strings.Cut(unknown.Arg, "=")
+		return usageError(err.Error() + suggest(name, longNames(options)))
+	} else if err != nil {
+		return usageError(err.Error())
+	}
+	in.operands = operands
+
+	var refused error
+	app := cli.App{
+		Name: "kdigest", HideHelp: true, HideHelpCommand: true, HideVersion: true, Writer: io.Discard, ErrWriter: io.Discard,
+		Action:         func(*cli.Context) error { return in.command.run(in) },
+		OnUsageError:   func(*cli.Context, error, bool) error { return refused },
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	for _, o := range options {
+		if o.set == nil || o.env == "" && !slices.Contains(in.given, o) {
+			continue
+		}
+		flag := &cli.GenericFlag{Name: o.Long, Value: setter(func(value string) error {
+			if err := o.set(&in.settings, value); err != nil {
+				refused = usageError("--" + o.Long + " " + console.Name(value) + ": " + err.Error())
+			}
+			return refused
+		})}
+		if o.env != "" {
+			flag.EnvVars = []string{o.env}
+		}
+		app.Flags = append(app.Flags, flag)
+	}
+	return app.Run(rewritten)
+}
+
+// A setter is a flag's value. Unlike urfave/cli's own, it takes the bytes as they are.
+type setter func(string) error
+
+func (s setter) Set(value string) error { return s(value) }
+func (setter) String() string           { return "" }
+
+// refuse is a usage error if one of the options was given.
+func (in *invocation) refuse(why string, options ...*option) error {
+	for _, o := range in.given {
+		if slices.Contains(options, o) {
+			return usageError("--" + o.Long + " " + why)
+		}
+	}
+	return nil
+}
+
+// differs reports a file that is not as it should be.
+func (in *invocation) differs() { in.status = max(in.status, exitDiffers) }
+
+// trouble reports why the job cannot be done as asked.
+func (in *invocation) trouble(message string) {
+	in.Alarm(message)
+	in.status = exitTrouble
+}
+
+// unreadable reports a file that could not be read.
+func (in *invocation) unreadable(name string, err error) {
+	in.Alarm(console.Name(name) + ": " + console.Reason(err))
+	in.differs()
+}
+
+func describe(err error) string {
+	switch e := err.(type) {
+	case *backup.ListError:
+		return console.Name(e.Name) + ": " + console.Reason(e.Err)
+	case *fs.PathError:
+		return console.Name(e.Path) + ": " + console.Reason(e.Err)
+	case *os.LinkError:
+		return console.Name(e.New) + ": " + console.Reason(e.Err)
+	}
+	return err.Error()
+}

@@ -1,0 +1,96 @@
+package cli
+
+import "slices"
+
+// hashCommand stands for any list of algorithms.
+const hashCommand = "ALG"
+
+// A command is a row of the table behind dispatch, help, the manual page and the
+// completions.
+type command struct {
+	name     string
+	operands string
+	summary  string
+	about    string
+	options  []*option
+	reads    bool      // it takes readOptions too
+	unlisted []*option // accepted, and explained under another command
+	examples []example
+	run      func(*invocation) error
+}
+
+type example struct{ line, does string }
+
+func readOptions() []*option {
+	return []*option{optJSON, optStats, optProgress, optNoProgress, optKeyFile, optJobs, optDepth, optCache, optBackend, optIO}
+}
+
+func checkOptions() []*option {
+	return []*option{optDirectory, optExpect, optIgnoreMissing, optQuiet, optStatus, optWarn, optStrict}
+}
+
+func (c *command) allOptions() []*option {
+	all := slices.Concat(c.options, c.unlisted, []*option{optHelp, optVersion})
+	if c.reads {
+		all = append(all, readOptions()...)
+	}
+	return all
+}
+
+func commands() []*command {
+	return []*command{{
+		name: hashCommand, operands: "[FILE...]", summary: "print digests", run: (*invocation).hash, reads: true,
+		about: "Print the digest of each FILE; no FILE, or -, is standard input. Several\nalgorithms, as in md5,sha256, come from one read.",
+		options: []*option{optRecursive, optFollow, optOneFS, optExclude, optExcludeFrom, optFilesFrom, optFiles0From, optShard,
+			optOutput, optForce, optTag, optBinary, optText, optZero, optCheck},
+		unlisted: checkOptions(),
+		examples: []example{
+			{"kdigest sha1 *.iso", "hash some files"},
+			{"kdigest sha256 -r photos -o SHA256SUMS", "write a list of a tree"},
+			{"kdigest hmac-sha256 --key-file k a.tar", "make a keyed digest"},
+		},
+	}, {
+		name: "check", operands: "[LIST...]", summary: "verify files against lists or a pasted digest", run: (*invocation).verify, reads: true,
+		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input.",
+		options: append(checkOptions(), optExclude, optExcludeFrom, optShard),
+		examples: []example{
+			{"kdigest check SHA256SUMS", "verify every file"},
+			{"kdigest check --ignore-missing SHA256SUMS", "only those you have"},
+			{"kdigest check --expect sha256:9f86... a.iso", "against a pasted digest"},
+		},
+	}, {
+		name: "snapshot", operands: "DIR -o SNAPSHOT", summary: "record a tree; run again to update or resume", run: (*invocation).snapshot, reads: true,
+		about:   "Record the files, links and directories below DIR. Run again, it hashes only\nwhat is new or changed, or goes on from where it was interrupted. Inside DIR,\nsha256sum -c can check a snapshot.",
+		options: []*option{optSnapshot, optAlgorithm, optAccept, optForceSnapshot, optExclude, optExcludeFrom, optOneFS, optFollow},
+		examples: []example{
+			{"kdigest snapshot photos -o photos.sum", "record or update"},
+			{"kdigest snapshot photos -o photos.sum --accept a.jpg", "take a.jpg as it is"},
+		},
+	}, {
+		name: "audit", operands: "OLD NEW", summary: "say what differs between trees, snapshots or lists", run: (*invocation).audit, reads: true,
+		about:   "Compare two sides, each a directory, a snapshot or a list. A path is corrupt\n(other content, the same mtime), modified, moved, new, missing or unreadable.",
+		options: []*option{optAll, optQuick, optResume, optStripPrefix, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
+		examples: []example{
+			{"kdigest audit photos.sum photos", "look for rot"},
+			{"kdigest audit --cache bypass photos /mnt/photos", "verify a fresh copy"},
+		},
+	}, {
+		name: "algorithms", summary: "list what each back end offers here", run: (*invocation).listAlgorithms,
+		about:    "List the algorithms, what the CPU and the kernel offer for each on this machine,\nand which of the two auto picks.",
+		options:  []*option{optJSON},
+		examples: []example{{"kdigest algorithms", "see whether AF_ALG works here"}},
+	}, {
+		name: "speed", operands: "[ALG...]", summary: "measure the kernel beside the CPU", run: (*invocation).speed,
+		about:    "Measure each back end on one core, hashing chunks in memory, and end with the\nvalue of KDIGEST_BACKEND that suits this machine.",
+		options:  []*option{optJSON},
+		examples: []example{{"kdigest speed sha256 hmac-sha256", "measure two algorithms"}},
+	}, {
+		name: "completion", operands: shells, summary: "print completions for a shell", run: (*invocation).completion,
+		about:    "Print the script that completes kdigest's commands and options in a shell.",
+		examples: []example{{"source <(kdigest completion bash)", "try them in this shell"}},
+	}, {
+		name: "manual", summary: "print the manual page", run: (*invocation).manual,
+		about:    "Print the manual page in roff.",
+		examples: []example{{"kdigest manual | man -l -", "read it without installing it"}},
+	}}
+}

@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/limits"
+	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
+)
+
+// maxKey keeps a mistaken --key-file, such as /dev/zero, from filling memory.
+const maxKey = 1 << 20
+
+// An engine is the settings made ready for the queue.
+type engine struct {
+	backendOf map[string]digest.Backend // by algorithm; "" for the others
+	key       []byte
+	counters  queue.Stats
+	started   time.Time
+}
+
+// configure checks the settings that every command which reads files has, and
+// gives the algorithms their key.
+func (in *invocation) configure() error {
+	if in.io != "" {
+		if err := choose(in.io, ioPaths, &in.queue.IO); err != nil {
+			return usageError("--io or KDIGEST_IO " + console.Name(in.io) + ": " + err.Error())
+		}
+	}
+	if err := checkSIMD(); err != nil {
+		return err
+	}
+	if err := in.parseBackends(); err != nil {
+		return usageError("--backend or KDIGEST_BACKEND " + console.Name(in.backend) + ": " + err.Error())
+	}
+	if err := in.readKey(); err != nil {
+		return err
+	}
+	return in.readExcludes()
+}
+
+func checkSIMD() error {
+	var level int
+	if value := os.Getenv("KDIGEST_SIMD"); value != "" {
+		if err := choose(value, "avx512|avx2|off", &level); err != nil {
+			return fmt.Errorf("KDIGEST_SIMD %s: %w", console.Name(value), err)
+		}
+	}
+	return nil
+}
+
+func (in *invocation) parseBackends() error {
+	if in.backend == "" {
+		return nil
+	}
+	in.backendOf = map[string]digest.Backend{}
+	for _, item := range splitList(in.backend) {
+		name, value, named := strings.Cut(item, "=")
+		if !named {
+			name, value = "", item
+		} else if a, err := lookup(name); err != nil {
+			return err
+		} else {
+			name = a.Name()
+		}
+		var backend digest.Backend
+		if err := choose(value, backends, &backend); err != nil {
+			return err
+		}
+		in.backendOf[name] = backend
+	}
+	return nil
+}
+
+func (in *invocation) readKey() error {
+	keyed := slices.IndexFunc(in.algorithms, (*digest.Algorithm).NeedsKey)
+	switch {
+	case in.keyFile == nil && keyed >= 0:
+		return usageError(in.algorithms[keyed].Name() + " needs a key: give --key-file FILE")
+	case in.keyFile == nil:
+		return nil
+	case keyed < 0 && len(in.algorithms) > 0:
+		return usageError("--key-file needs a keyed algorithm, such as hmac-sha256")
+	}
+	file, err := os.Open(*in.keyFile)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if in.key, err = io.ReadAll(io.LimitReader(file, maxKey+1)); err != nil {
+		return err
+	}
+	if len(in.key) > maxKey {
+		return fmt.Errorf("%s: the key is longer than the limit of 1 MiB", console.Name(*in.keyFile))
+	}
+	for i, a := range in.algorithms {
+		if a.NeedsKey() {
+			if in.algorithms[i], err = a.WithKey(in.key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// onBackend puts an algorithm on the back end that was chosen for it.
+func (e *engine) onBackend(a *digest.Algorithm) (*digest.Algorithm, error) {
+	backend, named := e.backendOf[a.Name()]
+	if !named {
+		backend = e.backendOf[""]
+	}
+	return a.On(backend)
+}
+
+func (in *invocation) listOptions(name string) manifest.Options {
+	options := manifest.Options{Name: name, Key: in.key, Prepare: in.onBackend}
+	if len(in.algorithms) > 0 {
+		options.Algorithm = in.algorithms[0]
+	}
+	return options
+}
+
+// start begins the clock and the progress line, and returns the queue's options.
+// A job of many files is worth setting the runtime up for.
+func (in *invocation) start(many bool, watch console.Watch) queue.Options {
+	options := in.queue
+	if options.Jobs == 0 {
+		options.Jobs = runtime.GOMAXPROCS(0)
+	}
+	if many {
+		tuneRuntime(options.Jobs)
+	}
+	if options.Cache == queue.BypassCache {
+		var once sync.Once
+		options.Finished = func(r queue.Result) {
+			if r.Cached {
+				once.Do(func() {
+					in.Say(console.Name(r.Path) + ": this file system cannot bypass the page cache; its cached pages were dropped where it allows that, but the medium may not have been read")
+				})
+			}
+		}
+	}
+	options.Stats, in.started = &in.counters, time.Now()
+	if watch.Mode = in.progress; in.command != nil {
+		watch.Meter = &console.Meter{Started: in.started, Total: in.counters.TotalBytes, Done: func() (files, bytes int64) {
+			counts := in.counters.Counts()
+			return counts.Files, counts.Bytes
+		}}
+	}
+	in.Watch(watch)
+	return options
+}
+
+func tuneRuntime(jobs int) {
+	if limits.FewThreads() {
+		runtime.GOMAXPROCS(1)
+		return
+	}
+	// A worker that shared its P with the walk or the output would stall both.
+	runtime.GOMAXPROCS(jobs + 2)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+	}
+}
+
+func (in *invocation) printStats() {
+	if !in.stats || in.started.IsZero() {
+		return
+	}
+	c, elapsed := in.counters.Counts(), time.Since(in.started).Seconds()
+	in.Say(fmt.Sprintf("%s, %d bytes in %.3f s, %s/s; back end %s; I/O %s, %s in %s",
+		console.Count(c.Files, "file"), c.Bytes, elapsed, console.Bytes(float64(c.Bytes)/elapsed),
+		used(c.CPU, "cpu", c.Kernel, "kernel"), used(c.Uring, "uring", c.Sync, "sync"),
+		console.Count(c.Operations, "operation"), console.Count(c.Calls, "system call")))
+}
+
+func used(a bool, nameA string, b bool, nameB string) string {
+	switch {
+	case a && b:
+		return nameA + " and " + nameB
+	case a:
+		return nameA
+	case b:
+		return nameB
+	}
+	return "none"
+}

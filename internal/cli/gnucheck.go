@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/queue"
+)
+
+// A gnuStep is a listed file's digest, a malformed line's number, or a list's end.
+type gnuStep struct {
+	sum       []byte
+	malformed int
+	err       error // at the end: why the list could not be opened, or errRead
+}
+
+var errRead = errors.New("read error")
+
+// A gnuTally counts one list's lines.
+type gnuTally struct{ entries, matched, mismatched, unreadable, malformed int }
+
+func (g gnuTool) verify() error {
+	var t gnuTally
+	lists := g.operands
+	for r, err := range queue.RunTagged(context.Background(), g.steps, g.start(true, console.Watch{})) {
+		list := lists[0]
+		if list == "-" {
+			list = "standard input"
+		}
+		switch {
+		case err != nil:
+			return err
+		case r.Tag.sum != nil:
+			g.judge(&r.Result, r.Tag.sum, &t)
+		case r.Tag.malformed > 0:
+			if t.malformed++; g.verbosity == warn {
+				g.say(fmt.Sprintf("%s: %d: improperly formatted %s checksum line", g.quote(list), r.Tag.malformed, g.algorithms[0].Tag()))
+			}
+		default:
+			if !g.conclude(g.quote(list), r.Tag.err, t) {
+				g.differs()
+			}
+			lists, t = lists[1:], gnuTally{}
+		}
+	}
+	return nil
+}
+
+func (g gnuTool) steps(yield func(queue.Job, gnuStep) bool) {
+	parser := gnuParser{algorithm: g.algorithms[0]}
+	for _, list := range g.operands {
+		file, done, err := openOrStdin(list)
+		if err == nil {
+			lines := bufio.NewReaderSize(file, 64<<10)
+			for number := 1; err == nil; number++ {
+				var line string
+				line, err = lines.ReadString('\n')
+				if line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"); line == "" || line[0] == '#' {
+					continue
+				}
+				job, step := queue.Job{}, gnuStep{malformed: number}
+				if sum, name, ok := parser.parse(line); ok && (name != "-" || list != "-") {
+					job, step = g.job(name), gnuStep{sum: sum}
+				}
+				if !yield(job, step) {
+					done()
+					return
+				}
+			}
+			if done(); err == io.EOF {
+				err = nil
+			} else {
+				err = errRead
+			}
+		}
+		if !yield(queue.Job{}, gnuStep{err: err}) {
+			return
+		}
+	}
+}
+
+func (g gnuTool) judge(r *queue.Result, sum []byte, t *gnuTally) {
+	t.entries++
+	verdict := "OK"
+	switch {
+	case g.ignoreMissing && isMissing(r.Err):
+		return
+	case r.Err != nil:
+		g.say(g.quote(r.Path) + ": " + console.Reason(r.Err))
+		verdict = "FAILED open or read"
+		t.unreadable++
+	case !bytes.Equal(r.Digests[0], sum):
+		verdict = "FAILED"
+		t.mismatched++
+	default:
+		t.matched++
+	}
+	if g.verbosity != silent && (g.verbosity != quiet || verdict != "OK") {
+		g.PrintText(g.quote(r.Path) + ": " + verdict + "\n")
+	}
+}
+
+// conclude writes a list's warnings, and reports whether it passed.
+func (g gnuTool) conclude(list string, err error, t gnuTally) bool {
+	warning := func(n int, one, many string) {
+		if n > 1 {
+			one = many
+		}
+		if n > 0 {
+			g.say(fmt.Sprintf("WARNING: %d %s", n, one))
+		}
+	}
+	switch {
+	case err != nil:
+		g.say(list + ": " + console.Reason(err))
+		return false
+	case t.entries == 0:
+		g.say(list + ": no properly formatted checksum lines found")
+	case g.verbosity != silent:
+		warning(t.malformed, "line is improperly formatted", "lines are improperly formatted")
+		warning(t.unreadable, "listed file could not be read", "listed files could not be read")
+		warning(t.mismatched, "computed checksum did NOT match", "computed checksums did NOT match")
+		if g.ignoreMissing && t.matched == 0 {
+			g.say(list + ": no file was verified")
+		}
+	}
+	return t.matched > 0 && t.mismatched+t.unreadable == 0 && (!g.strict || t.malformed == 0)
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/kdigest/kdigest/digest"
+)
+
+const release = "0.1.0"
+
+const exitStatuses = `0 if everything asked for was done and matched; 1 if a file
+differed or could not be read; 2 if the job could not be done as asked.`
+
+func version() string {
+	commit, changed := "unknown", ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			switch {
+			case s.Key == "vcs.revision":
+				commit = s.Value[:min(len(s.Value), 12)]
+			case s.Key == "vcs.modified" && s.Value == "true":
+				changed = ", modified"
+			}
+		}
+	}
+	return release + " (commit " + commit + changed + ")"
+}
+
+func overview() string {
+	var b strings.Builder
+	b.WriteString("kdigest hashes and verifies files, many at a time.\n\nUsage:\n")
+	var examples []example
+	for _, c := range commands() {
+		fmt.Fprintf(&b, "  kdigest %-25s %s\n", c.name+" "+c.operands, c.summary)
+		if c.reads {
+			examples = append(examples, c.examples[0])
+		}
+	}
+	b.WriteString("\nAlgorithms:")
+	for i, a := range digest.All() {
+		if i%9 == 0 {
+			b.WriteString("\n ")
+		}
+		b.WriteString(" " + a.Name())
+	}
+	b.WriteString(", hmac-ALG, and any other that the kernel has\n")
+	writeExamples(&b, examples)
+	b.WriteString("\nExit status: " + exitStatuses + "\n\nSee 'kdigest sha256 --help', 'kdigest COMMAND --help' and 'kdigest --version'.\n")
+	return b.String()
+}
+
+func (c *command) usage(word string) string {
+	if len(c.options) > 0 {
+		word += " [OPTION...]"
+	}
+	return strings.TrimSpace("kdigest " + word + " " + c.operands)
+}
+
+func (c *command) help(word string) string {
+	var b strings.Builder
+	b.WriteString("Usage: " + c.usage(word) + "\n" + c.about + "\n")
+	writeOptions(&b, c.options)
+	if c.reads {
+		writeOptions(&b, readOptions())
+	}
+	writeExamples(&b, c.examples)
+	return b.String()
+}
+
+func writeOptions(b *strings.Builder, options []*option) {
+	if len(options) > 0 {
+		b.WriteString("\n")
+	}
+	for _, o := range options {
+		short := "   "
+		if o.Short != 0 {
+			short = "-" + string(o.Short) + ","
+		}
+		fmt.Fprintf(b, "  %s %-25s %s\n", short, "--"+o.Long+" "+o.Arg, o.help)
+	}
+}
+
+func writeExamples(b *strings.Builder, examples []example) {
+	width := 0
+	for _, e := range examples {
+		width = max(width, len(e.line))
+	}
+	b.WriteString("\nExamples:\n")
+	for _, e := range examples {
+		fmt.Fprintf(b, "  %-*s  # %s\n", width, e.line, e.does)
+	}
+}

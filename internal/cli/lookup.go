@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/walk"
+)
+
+// splitList splits at the commas outside brackets, which the kernel's names may have.
+func splitList(list string) (items []string) {
+	depth, start := 0, 0
+	for i, c := range list {
+		switch {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == ',' && depth == 0:
+			items, start = append(items, list[start:i]), i+1
+		}
+	}
+	return append(items, list[start:])
+}
+
+// lookupAll finds each algorithm of a list once. If it may have been meant as one
+// of some commands, an error considers those too.
+func lookupAll(list string, commands ...string) (algorithms []*digest.Algorithm, err error) {
+	for _, name := range splitList(list) {
+		if name != list {
+			commands = nil
+		}
+		a, err := lookup(name, commands...)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(algorithms, func(b *digest.Algorithm) bool { return a.Name() == b.Name() }) {
+			algorithms = append(algorithms, a)
+		}
+	}
+	return algorithms, nil
+}
+
+func lookup(name string, commands ...string) (*digest.Algorithm, error) {
+	if name == "" {
+		return nil, usageError("an algorithm's name is empty")
+	}
+	a, err := digest.Lookup(name)
+	if err == nil {
+		return a, nil
+	}
+	what, known, orCommand := "algorithm", algorithmNames(), len(commands) > 0
+	if orCommand {
+		what, known = "command or algorithm", append(known, commands...)
+	}
+	hint := suggest(name, known)
+	switch {
+	case orCommand && strings.EqualFold(name, "verify"):
+		hint = "; did you mean 'check'?"
+	case hint != "":
+	case orCommand && walk.Exists(name):
+		hint = "; to hash that file, name an algorithm first, as in 'kdigest sha256 FILE'"
+	default:
+		hint = strings.TrimPrefix(err.Error(), digest.ErrUnknown.Error())
+	}
+	return nil, usageError(fmt.Sprintf("unknown %s '%s'%s", what, name, hint))
+}
+
+func algorithmNames() (names []string) {
+	for _, a := range digest.All() {
+		names = append(names, a.Name())
+	}
+	for _, name := range names {
+		if digest.Builtin("hmac-"+name) != nil {
+			names = append(names, "hmac-"+name)
+		}
+	}
+	return names
+}
+
+func commandNames() (names []string) {
+	for _, c := range commands()[1:] {
+		names = append(names, c.name)
+	}
+	return append(names, "help")
+}
+
+// suggest returns the end of a message about a word that may be a slip for one of
+// the known ones, or "".
+func suggest(word string, known []string) string {
+	word = strings.ToLower(word)
+	best, least := "", min(len(strings.TrimLeft(word, "-"))/3, 3)+1
+	for _, k := range known {
+		d := len(word) + len(k)
+		switch {
+		case word == k+"sum" || len(word) > 3 && strings.HasPrefix(k, word):
+			d = 1
+		case len(word) < 2*len(k):
+			d = distance(word, k)
+		}
+		// md4 is no slip for md5: the kernel may have it.
+		if d < least && !(len(word) <= 3 && len(k) == len(word) && word[:len(word)-1] == k[:len(k)-1]) {
+			best, least = k, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return "; did you mean '" + best + "'?"
+}
+
+// distance counts the insertions, deletions, changes and swaps between two words.
+func distance(a, b string) int {
+	rows := make([][]int, len(a)+1)
+	for i := range rows {
+		rows[i] = make([]int, len(b)+1)
+		for j := range rows[i] {
+			d := i + j
+			if i > 0 && j > 0 {
+				if d = 1 + min(rows[i-1][j], rows[i][j-1], rows[i-1][j-1]); a[i-1] == b[j-1] {
+					d = rows[i-1][j-1]
+				}
+			}
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				d = min(d, rows[i-2][j-2]+1)
+			}
+			rows[i][j] = d
+		}
+	}
+	return rows[len(a)][len(b)]
+}

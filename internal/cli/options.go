@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/kdigest/kdigest/internal/walk"
+	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
+)
+
+// settings is what the command line asks for.
+type settings struct {
+	algorithms []*digest.Algorithm
+	queue      queue.Options
+	backend    string
+	io         string
+	keyFile    *string
+	progress   console.Mode
+	stats      bool
+	json       bool
+
+	recursive    bool
+	walk         walk.Options
+	excludes     []string
+	excludeFiles []string
+	nameFiles    []nameFile
+	shard        walk.Shard
+
+	style  manifest.Style
+	output string
+	force  bool
+
+	check, strict, ignoreMissing bool
+	verbosity                    verbosity
+	directory                    string
+	expect                       *string
+
+	accept              []string
+	all, quick          bool
+	resume, stripPrefix string
+}
+
+// A verbosity is the last of --warn, --quiet and --status.
+type verbosity int
+
+const (
+	normal verbosity = iota
+	warn
+	quiet
+	silent
+)
+
+// An option is a row of the one table behind parsing, help, the manual page and
+// the completions.
+type option struct {
+	getopt.Spec
+	help string
+	set  func(s *settings, value string) error
+	env  string
+}
+
+func flag(long string, short byte, help string, set func(*settings)) *option {
+	return valued(long, short, "", help, func(s *settings, _ string) error { set(s); return nil })
+}
+
+func valued(long string, short byte, arg, help string, set func(*settings, string) error) *option {
+	return &option{Spec: getopt.Spec{Long: long, Short: short, Arg: arg}, help: help, set: set}
+}
+
+// text is an option whose value is any string but the empty one.
+func text(long string, short byte, arg, help string, set func(*settings, string)) *option {
+	return valued(long, short, arg, help, func(s *settings, value string) error {
+		if set(s, value); value == "" {
+			return errors.New("the value is empty")
+		}
+		return nil
+	})
+}
+
+func (o *option) from(env string) *option {
+	o.env = env
+	return o
+}
+
+// In each list of choices, a word's place is its value.
+const (
+	backends = "auto|cpu|kernel"
+	ioPaths  = "auto|uring|sync"
+	caching  = "keep|drop|bypass"
+)
+
+var (
+	optHelp    = valued("help", 'h', "", "show this help", nil)
+	optVersion = valued("version", 0, "", "show the version and commit", nil)
+
+	optJobs = valued("jobs", 'j', "N", "cores to hash on (default: all)",
+		func(s *settings, v string) error { return count(v, 4096, &s.queue.Jobs) })
+	optDepth = valued("depth", 0, "N", "files in flight (default: to suit each disk)",
+		func(s *settings, v string) error { return count(v, 1<<20, &s.queue.Depth) })
+	optBackend = valued("backend", 0, backends, "who hashes; also as sha256=kernel,md5=cpu",
+		func(s *settings, v string) error { s.backend = v; return nil }).from("KDIGEST_BACKEND")
+	optIO = valued("io", 0, ioPaths, "who reads: io_uring or plain system calls",
+		func(s *settings, v string) error { s.io = v; return nil }).from("KDIGEST_IO")
+	optCache = valued("cache", 0, caching, "drop: spare the page cache; bypass: read the medium",
+		func(s *settings, v string) error { return choose(v, caching, &s.queue.Cache) })
+	optKeyFile    = text("key-file", 0, "FILE", "the key for hmac-ALG, as raw bytes", func(s *settings, v string) { s.keyFile = &v })
+	optProgress   = flag("progress", 0, "show progress even without a terminal", func(s *settings) { s.progress = console.Always })
+	optNoProgress = flag("no-progress", 0, "show no progress", func(s *settings) { s.progress = console.Never })
+	optStats      = flag("stats", 0, "end with files, bytes, time, rate and back end", func(s *settings) { s.stats = true })
+	optJSON       = flag("json", 0, "write one JSON object a line", func(s *settings) { s.json = true })
+
+	optRecursive   = flag("recursive", 'r', "hash the regular files below each directory", func(s *settings) { s.recursive = true })
+	optFollow      = flag("follow", 'L', "follow symbolic links in a tree", func(s *settings) { s.walk.Follow = true })
+	optOneFS       = flag("one-file-system", 'x', "stay on the tree's own file system", func(s *settings) { s.walk.OneFileSystem = true })
+	optExclude     = text("exclude", 0, "GLOB", "leave out what matches; repeatable", func(s *settings, v string) { s.excludes = append(s.excludes, v) })
+	optExcludeFrom = text("exclude-from", 0, "FILE", "read such patterns, one a line", func(s *settings, v string) { s.excludeFiles = append(s.excludeFiles, v) })
+	optFilesFrom   = text("files-from", 0, "FILE", "read names, one a line", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, '\n'}) })
+	optFiles0From  = text("files0-from", 0, "FILE", "read names, each ended by NUL", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, 0}) })
+	optShard       = valued("shard", 0, "K/N", "take the Kth of N stable shares of the files", setShard)
+
+	optTag    = flag("tag", 0, "write BSD-style lines: ALG (name) = digest", func(s *settings) { s.style.Tag = true })
+	optBinary = flag("binary", 'b', "put * before each name", func(s *settings) { s.style.Binary = true })
+	optText   = flag("text", 't', "put a space there (the default)", func(s *settings) { s.style.Binary = false })
+	optZero   = flag("zero", 'z', "end lines with NUL, and escape nothing", func(s *settings) { s.style.Zero = true })
+	optOutput = text("output", 'o', "FILE", "replace FILE once the run has succeeded", func(s *settings, v string) { s.output = v })
+	optForce  = flag("force", 0, "let -o replace an operand, or what is not a list", func(s *settings) { s.force = true })
+	optCheck  = flag("check", 'c', "verify lists; see 'kdigest check --help'", func(s *settings) { s.check = true })
+
+	optDirectory     = text("directory", 'C', "DIR", "look for the listed files in DIR", func(s *settings, v string) { s.directory = v })
+	optExpect        = text("expect", 0, "DIGEST", "verify one FILE against this digest", func(s *settings, v string) { s.expect = &v })
+	optIgnoreMissing = flag("ignore-missing", 0, "pass over listed files that do not exist", func(s *settings) { s.ignoreMissing = true })
+	optQuiet         = flag("quiet", 0, "print failures only", func(s *settings) { s.verbosity = quiet })
+	optStatus        = flag("status", 0, "print no results; the exit status tells", func(s *settings) { s.verbosity = silent })
+	optWarn          = flag("warn", 'w', "name every line that is skipped", func(s *settings) { s.verbosity = warn })
+	optStrict        = flag("strict", 0, "fail on any line that is not a checksum", func(s *settings) { s.strict = true })
+
+	optAlgorithm     = valued("algorithm", 'a', "ALG", "use ALG in place of sha256 or a guess", setAlgorithm)
+	optSnapshot      = text("output", 'o', "FILE", "the snapshot to write or update", func(s *settings, v string) { s.output = v })
+	optAccept        = text("accept", 0, "PATH", "record PATH as it is now, though it looks corrupt", func(s *settings, v string) { s.accept = append(s.accept, v) })
+	optForceSnapshot = flag("force", 0, "update even if most of the tree has gone", func(s *settings) { s.force = true })
+	optAll           = flag("all", 0, "also list what is the same", func(s *settings) { s.all = true })
+	optQuick         = flag("quick", 0, "trust equal sizes and mtimes; finds no rot", func(s *settings) { s.quick = true })
+	optResume        = text("resume", 0, "FILE", "keep progress in FILE, and go on from it", func(s *settings, v string) { s.resume = v })
+	optStripPrefix   = text("strip-prefix", 0, "PATH", "take PATH off the names in a plain list", func(s *settings, v string) { s.stripPrefix = v })
+)
+
+func count(value string, most uint64, to *int) error {
+	n, err := strconv.ParseUint(value, 10, 64)
+	if err != nil || n < 1 || n > most {
+		return errors.New("expected a number from 1 to " + strconv.FormatUint(most, 10))
+	}
+	*to = int(n)
+	return nil
+}
+
+func choose[T ~int](value, choices string, to *T) error {
+	words := strings.Split(choices, "|")
+	i := slices.Index(words, value)
+	if i < 0 {
+		return errors.New("expected one of " + strings.Join(words, ", ") + suggest(value, words))
+	}
+	*to = T(i)
+	return nil
+}
+
+func setShard(s *settings, value string) error {
+	k, n, _ := strings.Cut(value, "/")
+	var errK, errN error
+	s.shard.K, errK = strconv.ParseUint(k, 10, 64)
+	s.shard.N, errN = strconv.ParseUint(n, 10, 64)
+	if errK != nil || errN != nil || s.shard.K < 1 || s.shard.K > s.shard.N {
+		return errors.New("expected K/N, with K from 1 to N")
+	}
+	return nil
+}
+
+func setAlgorithm(s *settings, value string) (err error) {
+	if s.algorithms, err = lookupAll(value); err == nil && len(s.algorithms) > 1 {
+		return errors.New("expected one algorithm")
+	}
+	return err
+}
+
+func specsOf(options []*option) []getopt.Spec {
+	specs := make([]getopt.Spec, len(options))
+	for i, o := range options {
+		specs[i] = o.Spec
+	}
+	return specs
+}
+
+func longNames(options []*option) []string {
+	names := make([]string, len(options))
+	for i, o := range options {
+		names[i] = "--" + o.Long
+	}
+	return names
+}

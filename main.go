@@ -1,0 +1,11 @@
+// Kdigest hashes, checks, snapshots and audits files, many at a time.
+// Run `kdigest --help` to begin.
+package main
+
+import (
+	"os"
+
+	"github.com/kdigest/kdigest/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args)) }
