@@ -118,24 +118,29 @@ func (r race) peers() (peers []command) {
 	return peers
 }
 
-// agree stops the benchmark unless the commands give the same files the same digests.
-func agree(commands ...command) {
-	var want []string
-	for i, c := range commands {
-		lines := strings.Split(strings.ReplaceAll(c.output(), " *", "  "), "\n")
-		if slices.Sort(lines); i == 0 {
-			want = lines
-		}
-		if len(lines) < 2 || !slices.Equal(lines, want) {
-			log.Fatalf("the digests of %s and %s differ", commands[0].args[0], c.label)
-		}
+// digests returns the command's lines, sorted and in one style, and how long it took.
+func (c command) digests() (lines []string, seconds float64) {
+	if c.before != nil {
+		c.before()
+		c.before = nil
+	}
+	start := time.Now()
+	out := c.output()
+	seconds = time.Since(start).Seconds()
+	return slices.Sorted(strings.Lines(strings.ReplaceAll(out, " *", "  "))), seconds
+}
+
+func mustAgree(want, got []string, c command) {
+	if len(want) == 0 || !slices.Equal(got, want) {
+		log.Fatalf("%.100s gives other digests than kdigest", strings.Join(c.args, " "))
 	}
 }
 
-// run tries every peer once, and then times the three fastest in turn with kdigest.
+// run tries every peer once, and then times those in the lead, three at most,
+// in turn with kdigest.
 func (r race) run() outcome {
 	ours, peers := r.ours(), r.peers()
-	agree(append([]command{ours}, slices.DeleteFunc(slices.Clone(peers), func(c command) bool { return c.parallel })...)...)
+	want, _ := ours.digests()
 	type entrant struct {
 		command
 		seconds float64
@@ -146,12 +151,18 @@ func (r race) run() outcome {
 	var field []entrant
 	for _, p := range peers {
 		p.before = ours.before
-		field = append(field, entrant{p, p.time()})
+		got, seconds := p.digests()
+		if !p.parallel {
+			mustAgree(want, got, p)
+		}
+		field = append(field, entrant{p, seconds})
 	}
 	slices.SortFunc(field, func(a, b entrant) int { return cmp.Compare(a.seconds, b.seconds) })
 	finalists := []command{ours}
 	for _, e := range field[:min(3, len(field))] {
-		finalists = append(finalists, e.command)
+		if e.seconds < 1.5*field[0].seconds {
+			finalists = append(finalists, e.command)
+		}
 	}
 	times := medians(*rounds, finalists...)
 	best := slices.Index(times[1:], slices.Min(times[1:])) + 1

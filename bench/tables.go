@@ -145,7 +145,11 @@ func oneSmallTable(r *report) {
 			if hasKernel(algorithm) {
 				commands = append(commands, command{args: append(job.ours().args, "--backend=kernel")})
 			}
-			agree(commands...)
+			want, _ := commands[0].digests()
+			for _, c := range commands[1:] {
+				got, _ := c.digests()
+				mustAgree(want, got, c)
+			}
 			t := medians(*rounds*[]int{30, 30, 30, 15, 3, 3}[i], commands...)
 			cells := []string{algorithm, sizeName}
 			for _, value := range []float64{1e3 * t[0], 1e3 * t[1], 1e3 * t[2], 1e3 * t[3], t[1] / t[0], t[2] / t[0]} {

@@ -75,7 +75,8 @@ type group struct {
 	data    [lanes.Max][]byte
 }
 
-// calibrateAfter is how many bytes a group hashes singly before it makes a plan.
+// calibrateAfter is how many bytes a group hashes singly before it makes a plan. A
+// stream on its own has less to gain, and goes eight times as far.
 var calibrateAfter = 256 << 10
 
 func (g *group) run(starved bool) (finished bool) {
@@ -83,7 +84,7 @@ func (g *group) run(starved bool) (finished bool) {
 	defer func() { g.waiting = slices.Delete(g.waiting, 0, taken) }()
 	for {
 		busy := len(g.inLane) + len(g.waiting) - taken
-		if g.plan == nil && busy > 1 && g.hashed >= calibrateAfter {
+		if g.plan == nil && (busy > 1 && g.hashed >= calibrateAfter || g.hashed >= 8*calibrateAfter) {
 			g.plan = planFor(g.family)
 		}
 		var kernel *lanes.Kernel
@@ -106,7 +107,7 @@ func (g *group) run(starved bool) (finished bool) {
 			g.inLane = append(g.inLane, g.waiting[taken])
 		}
 		if kernel == nil {
-			g.hashed = min(g.hashed+g.single.run(g.waiting[taken]), calibrateAfter)
+			g.hashed = min(g.hashed+g.single.run(g.waiting[taken]), 8*calibrateAfter)
 			taken++
 			finished = true
 		} else if g.step(kernel) {

@@ -12,7 +12,7 @@ import (
 // A plan says which kernel is fastest for each number of busy streams. Feature
 // flags cannot: with SHA-NI, eight AVX2 lanes win on some CPUs and lose on others.
 type plan struct {
-	kernels [lanes.Max + 1]*lanes.Kernel // nil for the single-stream code
+	kernels [lanes.Max + 1]*lanes.Kernel // nil for the standard library
 	width   int                          // more streams than this gain nothing
 }
 
@@ -74,7 +74,7 @@ func calibrate(family lanes.Family) *plan {
 func choose(kernels []*lanes.Kernel, costs []time.Duration, alone time.Duration) *plan {
 	const margin = 1.05 // what a wider kernel must gain to repay its bookkeeping
 	p := &plan{width: 1}
-	for busy := 2; busy <= lanes.Max; busy++ {
+	for busy := 1; busy <= lanes.Max; busy++ {
 		best := 1 / float64(alone)
 		for i, k := range kernels {
 			if rate := float64(min(busy, k.Lanes)) / float64(costs[i]); rate > best*margin {

@@ -13,11 +13,12 @@ const (
 )
 
 // A reader is a file's reads. They complete in any order and are consumed in
-// offset order. The size is only a hint: nothing but a read of zero bytes at pos
-// ends a file.
+// offset order. The size is only a hint: a file ends with a read of zero bytes at
+// pos or, if exact, with one that stops short just at its size.
 type reader struct {
 	size       int64
 	positional bool  // reads name their offsets, so several can be in flight
+	exact      bool  // its file system keeps true sizes, and fills a read if it can
 	pos        int64 // how many bytes have gone to the hashers
 	next       int64 // where the next read is expected to begin
 	resync     bool  // a read surprised: drain those after it, and go on from pos
@@ -64,15 +65,20 @@ func (w *worker) consume(f *file) bool {
 	c := f.chunk(0)
 	if f.feeding {
 		// Seeing the end early lets the padding follow the data through a lane.
-		if f.used > 1 && !f.inKernel() && f.isEnd(f.chunk(1)) && f.pos >= f.size && !(w.Stable && f.changed()) {
-			w.finishSinks(f)
-			return true
-		}
-		if !f.sinksIdle() {
+		idle := f.sinksIdle()
+		if !idle && f.inKernel() {
 			return false
 		}
 		if err := f.sendError(); err != nil {
 			w.fail(f, "hash", err)
+			return true
+		}
+		if f.sawEnd() && !(w.Stable && f.changed()) {
+			w.finishSinks(f)
+			return true
+		}
+		if !idle {
+			return false
 		}
 		w.release(f)
 		w.trimCache(f)
@@ -103,7 +109,14 @@ func (w *worker) consume(f *file) bool {
 	return true
 }
 
-func (r *reader) isEnd(c *chunk) bool { return !c.pending && c.res == 0 && c.start == r.pos }
+// sawEnd reports whether the chunk being fed is known to be the last.
+func (r *reader) sawEnd() bool {
+	if c := r.chunk(0); r.exact && r.pos == r.size && c.res < len(c.buf) {
+		return true
+	}
+	c := r.chunk(1)
+	return r.used > 1 && !c.pending && c.res == 0 && c.start == r.pos && r.pos >= r.size
+}
 
 func (w *worker) readFailed(f *file, c *chunk) {
 	f.resync = true
@@ -169,7 +182,10 @@ func (w *worker) request(f *file) bool {
 	case f.used >= ahead:
 		return false
 	case known:
-	case probing && (f.used == 0 || f.chunk(f.used-1).pool != nil):
+	case probing && f.used > 0:
+		if last := f.chunk(f.used - 1); last.pool == nil || f.exact && last.end-last.start < int64(len(last.buf)) {
+			return false
+		}
 	case f.used == 0:
 	case f.used == 1 && f.feeding:
 		f.next = f.pos

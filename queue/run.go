@@ -30,6 +30,7 @@ type run struct {
 	// before claimed taken by a worker, and before tail known.
 	head, ready, claimed, tail uint64
 	names                      int   // bytes of path from head to tail
+	files                      int64 // how many jobs have had algorithms
 	doneBytes                  int64 // the sizes of all finished tasks
 	fed                        bool  // tail is final
 	err                        error
@@ -137,7 +138,7 @@ func (r *run) push(job Job) bool {
 		}
 		return true
 	}
-	if r.seats == nil {
+	if r.files++; r.seats == nil {
 		r.budget = newBudget(r.Options, job)
 		r.seats = newSeats(r.budget.workers)
 		r.rouse(r.seats[0])

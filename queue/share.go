@@ -79,7 +79,7 @@ func (w *worker) exchange() bool {
 	}
 	r.advance()
 	r.tell(r.fed && r.ready == r.tail)
-	w.turn = r.ready
+	w.turn, w.several = r.ready, r.files > 1
 
 	switch {
 	case w.alone:

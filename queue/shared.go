@@ -16,24 +16,31 @@ type sharedFiles struct {
 	streamsRead atomic.Uint64
 
 	mu      sync.Mutex
-	gates   devices
+	devices devices
 	links   map[fileID]*link
 	streams map[fileID]uint64 // the value of streamsRead after each was last read
 }
 
-// devices maps a device to its gate, or to nil if it needs none.
-type devices map[uint64]*disk.Gate
+type devices map[uint64]device
+
+// A device is what is known of the storage with one st_dev.
+type device struct {
+	gate  *disk.Gate // nil unless it is a hard disk
+	exact bool       // see reader
+}
 
 // enterDisk reports whether a file's device is ready for it.
 func (w *worker) enterDisk(f *file) bool {
 	// A job of one small file should not pay for a look at the device.
-	if w.Depth > 0 || f.size == 0 || f.seq == 0 && !f.large {
+	if f.size == 0 || f.seq == 0 && !f.large {
 		return true
 	}
-	gate, known := w.devices[f.stat.id.dev]
+	d, known := w.devices[f.stat.id.dev]
 	if !known {
-		gate = w.gateFor(f)
+		d = w.learnDevice(f)
 	}
+	gate := d.gate
+	f.exact = d.exact && f.positional && f.stat.kind == unix.S_IFREG
 	if gate == nil || !f.inLine && w.Cache != BypassCache && len(disk.Uncached(f.fd, f.size, f.stat.owner)) == 0 {
 		return true
 	}
@@ -45,20 +52,21 @@ func (w *worker) enterDisk(f *file) bool {
 	return true
 }
 
-func (w *worker) gateFor(f *file) *disk.Gate {
+func (w *worker) learnDevice(f *file) device {
 	s, dev := &w.shared, f.stat.id.dev
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.gates == nil {
-		s.gates = devices{}
+	if s.devices == nil {
+		s.devices = devices{}
 	}
-	if _, known := s.gates[dev]; !known {
-		if s.gates[dev] = nil; w.seeks(f.fd, dev) {
-			s.gates[dev] = new(disk.Gate)
+	d, known := s.devices[dev]
+	if !known {
+		if d.exact = disk.ExactSizes(f.fd); w.Depth == 0 && w.seeks(f.fd, dev) {
+			d.gate = new(disk.Gate)
 		}
 	}
-	w.devices[dev] = s.gates[dev]
-	return s.gates[dev]
+	s.devices[dev], w.devices[dev] = d, d
+	return d
 }
 
 func (w *worker) leaveDisk(f *file) {

@@ -12,6 +12,9 @@ type worker struct {
 	*run
 	seat *seat
 	sys  system
+	// ringless is set until there are several files, or a large one. For one small
+	// file, a ring and its thread would cost more than all the rest.
+	ringless, several bool
 	// alone is set when a single ring runs the whole job, as async sends to the
 	// kernel back end reach the other cores.
 	alone                  bool
@@ -48,13 +51,11 @@ type census struct {
 func work(r *run, s *seat) {
 	w := &worker{run: r, seat: s, maxDepth: r.budget.depth, maxStreaming: r.budget.streaming, devices: devices{}}
 	defer w.shutDown()
-	sys, err := newSystem(r.budget, &w.counts)
-	if err != nil {
+	if w.ringless = s == r.seats[0] && r.budget.io == AutoIO && !r.budget.oneRing && r.wrap == nil; w.ringless {
+		w.sys = &plainSystem{counts: &w.counts}
+	} else if err := w.setUpSystem(); err != nil {
 		r.stop(err)
 		return
-	}
-	if w.sys = sys; r.wrap != nil {
-		w.sys = r.wrap(sys)
 	}
 	if w.alone = w.counts.Uring && s == r.seats[0] && r.budget.oneRing; w.alone {
 		w.maxDepth = min(w.maxDepth*r.budget.workers, maxDepth)
@@ -69,10 +70,23 @@ func work(r *run, s *seat) {
 	}
 }
 
+func (w *worker) setUpSystem() (err error) {
+	w.ringless = false
+	if w.sys, err = newSystem(w.budget, &w.counts); err == nil && w.wrap != nil {
+		w.sys = w.wrap(w.sys)
+	}
+	return err
+}
+
 func (w *worker) loop() error {
 	for !w.stopped.Load() {
 		w.Stats.add(&w.counts)
 		moved := w.exchange()
+		if w.ringless && (w.several || w.streaming > 0) && w.sys.inFlight() == 0 {
+			if err := w.setUpSystem(); err != nil {
+				return err
+			}
+		}
 		moved = w.stepAll() || moved
 		// Submit before hashing, so that the next reads are in flight meanwhile.
 		completed, err := w.sys.collect(false)
@@ -141,6 +155,7 @@ func (w *worker) shutDown() {
 		f.abandon()
 	}
 	w.hashers.close()
+	w.counts.Sync = w.counts.Sync || w.ringless
 	w.Stats.add(&w.counts)
 	if drained { // or else the kernel may yet write to them
 		w.small.unmap()

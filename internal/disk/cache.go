@@ -61,16 +61,3 @@ func Evict(fd int, ranges []Range, before int64) []Range {
 	}
 	return ranges
 }
-
-// CanReadDirect reports whether O_DIRECT on this file, if accepted, reaches a
-// medium. Some file systems accept the flag and read from memory all the same.
-func CanReadDirect(fd int) bool {
-	const zfsMagic = 0x2fc12fc1
-	switch magic(fd) {
-	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC, zfsMagic:
-		return false
-	}
-	var stx unix.Statx_t
-	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_DIOALIGN, &stx)
-	return err != nil || stx.Mask&unix.STATX_DIOALIGN == 0 || stx.Dio_offset_align != 0
-}

@@ -78,11 +78,3 @@ func mountSource(mountinfo string, id uint64) string {
 	}
 	return ""
 }
-
-func magic(fd int) uint32 {
-	var fs unix.Statfs_t
-	if unix.Fstatfs(fd, &fs) != nil {
-		return 0
-	}
-	return uint32(fs.Type)
-}

@@ -6,7 +6,9 @@ import "github.com/klauspost/cpuid/v2"
 
 var kernels = [Families][]Kernel{
 	MD5: {
+		{"scalar x2", 2, AVX2, false, md5Pair},
 		{"avx2 x8", 8, AVX2, false, md5AVX2},
+		{"avx2 x16", 16, AVX2, false, md5AVX2Twice},
 		{"avx512 x16", 16, AVX512, false, md5AVX512},
 	},
 	SHA1: {
@@ -22,6 +24,7 @@ var kernels = [Families][]Kernel{
 		{"avx512 x16", 16, AVX512, false, sha256AVX512},
 	},
 	SHA512: {
+		{"avx512 x1", 1, AVX512, false, sha512Solo},
 		{"avx2 x4", 4, AVX2, false, sha512AVX2},
 		{"avx512 x4", 4, AVX512, false, sha512AVX512VL},
 		{"avx512 x8", 8, AVX512, false, sha512AVX512},
@@ -32,7 +35,7 @@ var kernels = [Families][]Kernel{
 // from the narrowest to the widest.
 func Kernels(f Family, limit Level) []*Kernel {
 	switch {
-	case !cpuid.CPU.Has(cpuid.AVX2):
+	case !cpuid.CPU.Supports(cpuid.AVX2, cpuid.BMI1, cpuid.BMI2):
 		limit = Off
 	case !cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512VL, cpuid.AVX512BW):
 		limit = min(limit, AVX2)

@@ -33,11 +33,12 @@ func TestKernelsMatchTheStandardLibrary(t *testing.T) {
 	for f := range Families {
 		block := 16 * f.WordSize()
 		for _, k := range Kernels(f, AVX512) {
-			for used := 1; used <= k.Lanes; used++ {
+			for n := range max(k.Lanes, 20) {
+				used, blocks := 1+n%k.Lanes, 1+n
 				var state State
 				data := make([][]byte, used)
 				want := make([][]byte, used)
-				size := block * (1 + used%3)
+				size := block * blocks
 				for lane := range data {
 					// Each lane starts from its own state, at its own alignment.
 					input := make([]byte, lane+block+size)[lane:]

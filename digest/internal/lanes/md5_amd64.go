@@ -9,3 +9,9 @@ func md5AVX512(state *[8][64]byte, data *[16]*byte, size int)
 
 //go:noescape
 func md5AVX2(state *[8][64]byte, data *[16]*byte, size int)
+
+//go:noescape
+func md5AVX2Twice(state *[8][64]byte, data *[16]*byte, size int)
+
+//go:noescape
+func md5Pair(state *[8][64]byte, data *[16]*byte, size int)

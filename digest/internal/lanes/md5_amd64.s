@@ -1503,3 +1503,2837 @@ block:
 	JB           block
 	VZEROUPPER
 	RET
+
+// func md5AVX2Twice(state *[8][64]byte, data *[16]*byte, size int)
+// Requires: AVX, AVX2
+TEXT ·md5AVX2Twice(SB), $1056-24
+	MOVQ    state+0(FP), AX
+	MOVQ    data+8(FP), CX
+	MOVQ    size+16(FP), DX
+	VMOVDQU (AX), Y0
+	VMOVDQU 64(AX), Y1
+	VMOVDQU 128(AX), Y2
+	VMOVDQU 192(AX), Y3
+	VMOVDQU 32(AX), Y4
+	VMOVDQU 96(AX), Y5
+	VMOVDQU 160(AX), Y6
+	VMOVDQU 224(AX), Y7
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	XORQ    SI, SI
+
+block:
+	MOVQ         (CX), DI
+	VMOVDQU      (DI)(SI*1), X8
+	MOVQ         32(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y8, Y8
+	MOVQ         8(CX), DI
+	VMOVDQU      (DI)(SI*1), X9
+	MOVQ         40(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y9, Y9
+	MOVQ         16(CX), DI
+	VMOVDQU      (DI)(SI*1), X10
+	MOVQ         48(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y10, Y10
+	MOVQ         24(CX), DI
+	VMOVDQU      (DI)(SI*1), X11
+	MOVQ         56(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, (BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 32(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 64(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 96(BX)
+	MOVQ         (CX), DI
+	VMOVDQU      16(DI)(SI*1), X8
+	MOVQ         32(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y8, Y8
+	MOVQ         8(CX), DI
+	VMOVDQU      16(DI)(SI*1), X9
+	MOVQ         40(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y9, Y9
+	MOVQ         16(CX), DI
+	VMOVDQU      16(DI)(SI*1), X10
+	MOVQ         48(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y10, Y10
+	MOVQ         24(CX), DI
+	VMOVDQU      16(DI)(SI*1), X11
+	MOVQ         56(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 128(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 160(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 192(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 224(BX)
+	MOVQ         (CX), DI
+	VMOVDQU      32(DI)(SI*1), X8
+	MOVQ         32(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y8, Y8
+	MOVQ         8(CX), DI
+	VMOVDQU      32(DI)(SI*1), X9
+	MOVQ         40(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y9, Y9
+	MOVQ         16(CX), DI
+	VMOVDQU      32(DI)(SI*1), X10
+	MOVQ         48(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y10, Y10
+	MOVQ         24(CX), DI
+	VMOVDQU      32(DI)(SI*1), X11
+	MOVQ         56(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 256(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 288(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 320(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 352(BX)
+	MOVQ         (CX), DI
+	VMOVDQU      48(DI)(SI*1), X8
+	MOVQ         32(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y8, Y8
+	MOVQ         8(CX), DI
+	VMOVDQU      48(DI)(SI*1), X9
+	MOVQ         40(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y9, Y9
+	MOVQ         16(CX), DI
+	VMOVDQU      48(DI)(SI*1), X10
+	MOVQ         48(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y10, Y10
+	MOVQ         24(CX), DI
+	VMOVDQU      48(DI)(SI*1), X11
+	MOVQ         56(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 384(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 416(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 448(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 480(BX)
+	MOVQ         64(CX), DI
+	VMOVDQU      (DI)(SI*1), X8
+	MOVQ         96(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y8, Y8
+	MOVQ         72(CX), DI
+	VMOVDQU      (DI)(SI*1), X9
+	MOVQ         104(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y9, Y9
+	MOVQ         80(CX), DI
+	VMOVDQU      (DI)(SI*1), X10
+	MOVQ         112(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y10, Y10
+	MOVQ         88(CX), DI
+	VMOVDQU      (DI)(SI*1), X11
+	MOVQ         120(CX), DI
+	VINSERTI128  $0x01, (DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 512(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 544(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 576(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 608(BX)
+	MOVQ         64(CX), DI
+	VMOVDQU      16(DI)(SI*1), X8
+	MOVQ         96(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y8, Y8
+	MOVQ         72(CX), DI
+	VMOVDQU      16(DI)(SI*1), X9
+	MOVQ         104(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y9, Y9
+	MOVQ         80(CX), DI
+	VMOVDQU      16(DI)(SI*1), X10
+	MOVQ         112(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y10, Y10
+	MOVQ         88(CX), DI
+	VMOVDQU      16(DI)(SI*1), X11
+	MOVQ         120(CX), DI
+	VINSERTI128  $0x01, 16(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 640(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 672(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 704(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 736(BX)
+	MOVQ         64(CX), DI
+	VMOVDQU      32(DI)(SI*1), X8
+	MOVQ         96(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y8, Y8
+	MOVQ         72(CX), DI
+	VMOVDQU      32(DI)(SI*1), X9
+	MOVQ         104(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y9, Y9
+	MOVQ         80(CX), DI
+	VMOVDQU      32(DI)(SI*1), X10
+	MOVQ         112(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y10, Y10
+	MOVQ         88(CX), DI
+	VMOVDQU      32(DI)(SI*1), X11
+	MOVQ         120(CX), DI
+	VINSERTI128  $0x01, 32(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 768(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 800(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 832(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 864(BX)
+	MOVQ         64(CX), DI
+	VMOVDQU      48(DI)(SI*1), X8
+	MOVQ         96(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y8, Y8
+	MOVQ         72(CX), DI
+	VMOVDQU      48(DI)(SI*1), X9
+	MOVQ         104(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y9, Y9
+	MOVQ         80(CX), DI
+	VMOVDQU      48(DI)(SI*1), X10
+	MOVQ         112(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y10, Y10
+	MOVQ         88(CX), DI
+	VMOVDQU      48(DI)(SI*1), X11
+	MOVQ         120(CX), DI
+	VINSERTI128  $0x01, 48(DI)(SI*1), Y11, Y11
+	VPUNPCKLDQ   Y9, Y8, Y12
+	VPUNPCKLDQ   Y11, Y10, Y13
+	VPUNPCKHDQ   Y9, Y8, Y14
+	VPUNPCKHDQ   Y11, Y10, Y15
+	VPUNPCKLQDQ  Y13, Y12, Y8
+	VMOVDQU      Y8, 896(BX)
+	VPUNPCKHQDQ  Y13, Y12, Y9
+	VMOVDQU      Y9, 928(BX)
+	VPUNPCKLQDQ  Y15, Y14, Y10
+	VMOVDQU      Y10, 960(BX)
+	VPUNPCKHQDQ  Y15, Y14, Y11
+	VMOVDQU      Y11, 992(BX)
+	LEAQ         md5K<>+0(SB), DI
+	VPBROADCASTD (DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       (BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPAND        Y1, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x07, Y0, Y15
+	VPSRLD       $0x19, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD (DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       512(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPAND        Y5, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x07, Y4, Y15
+	VPSRLD       $0x19, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 4(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       32(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPAND        Y0, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0c, Y3, Y15
+	VPSRLD       $0x14, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 4(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       544(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPAND        Y4, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0c, Y7, Y15
+	VPSRLD       $0x14, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 8(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       64(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPAND        Y3, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x11, Y2, Y15
+	VPSRLD       $0x0f, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 8(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       576(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPAND        Y7, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x11, Y6, Y15
+	VPSRLD       $0x0f, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 12(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       96(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPAND        Y2, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x16, Y1, Y15
+	VPSRLD       $0x0a, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 12(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       608(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPAND        Y6, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x16, Y5, Y15
+	VPSRLD       $0x0a, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 16(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       128(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPAND        Y1, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x07, Y0, Y15
+	VPSRLD       $0x19, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 16(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       640(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPAND        Y5, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x07, Y4, Y15
+	VPSRLD       $0x19, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 20(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       160(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPAND        Y0, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0c, Y3, Y15
+	VPSRLD       $0x14, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 20(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       672(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPAND        Y4, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0c, Y7, Y15
+	VPSRLD       $0x14, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 24(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       192(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPAND        Y3, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x11, Y2, Y15
+	VPSRLD       $0x0f, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 24(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       704(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPAND        Y7, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x11, Y6, Y15
+	VPSRLD       $0x0f, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 28(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       224(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPAND        Y2, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x16, Y1, Y15
+	VPSRLD       $0x0a, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 28(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       736(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPAND        Y6, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x16, Y5, Y15
+	VPSRLD       $0x0a, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 32(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       256(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPAND        Y1, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x07, Y0, Y15
+	VPSRLD       $0x19, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 32(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       768(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPAND        Y5, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x07, Y4, Y15
+	VPSRLD       $0x19, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 36(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       288(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPAND        Y0, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0c, Y3, Y15
+	VPSRLD       $0x14, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 36(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       800(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPAND        Y4, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0c, Y7, Y15
+	VPSRLD       $0x14, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 40(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       320(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPAND        Y3, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x11, Y2, Y15
+	VPSRLD       $0x0f, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 40(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       832(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPAND        Y7, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x11, Y6, Y15
+	VPSRLD       $0x0f, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 44(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       352(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPAND        Y2, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x16, Y1, Y15
+	VPSRLD       $0x0a, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 44(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       864(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPAND        Y6, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x16, Y5, Y15
+	VPSRLD       $0x0a, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 48(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       384(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPAND        Y1, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x07, Y0, Y15
+	VPSRLD       $0x19, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 48(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       896(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPAND        Y5, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x07, Y4, Y15
+	VPSRLD       $0x19, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 52(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       416(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPAND        Y0, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0c, Y3, Y15
+	VPSRLD       $0x14, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 52(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       928(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPAND        Y4, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0c, Y7, Y15
+	VPSRLD       $0x14, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 56(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       448(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPAND        Y3, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x11, Y2, Y15
+	VPSRLD       $0x0f, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 56(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       960(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPAND        Y7, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x11, Y6, Y15
+	VPSRLD       $0x0f, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 60(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       480(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPAND        Y2, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x16, Y1, Y15
+	VPSRLD       $0x0a, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 60(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       992(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPAND        Y6, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x16, Y5, Y15
+	VPSRLD       $0x0a, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 64(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       32(BX), Y0, Y0
+	VPANDN       Y2, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPAND        Y1, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x05, Y0, Y15
+	VPSRLD       $0x1b, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 64(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       544(BX), Y4, Y4
+	VPANDN       Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPAND        Y5, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x05, Y4, Y15
+	VPSRLD       $0x1b, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 68(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       192(BX), Y3, Y3
+	VPANDN       Y1, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPAND        Y0, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x09, Y3, Y15
+	VPSRLD       $0x17, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 68(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       704(BX), Y7, Y7
+	VPANDN       Y5, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPAND        Y4, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x09, Y7, Y15
+	VPSRLD       $0x17, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 72(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       352(BX), Y2, Y2
+	VPANDN       Y0, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPAND        Y3, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0e, Y2, Y15
+	VPSRLD       $0x12, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 72(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       864(BX), Y6, Y6
+	VPANDN       Y4, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPAND        Y7, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0e, Y6, Y15
+	VPSRLD       $0x12, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 76(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       (BX), Y1, Y1
+	VPANDN       Y3, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPAND        Y2, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x14, Y1, Y15
+	VPSRLD       $0x0c, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 76(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       512(BX), Y5, Y5
+	VPANDN       Y7, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPAND        Y6, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x14, Y5, Y15
+	VPSRLD       $0x0c, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 80(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       160(BX), Y0, Y0
+	VPANDN       Y2, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPAND        Y1, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x05, Y0, Y15
+	VPSRLD       $0x1b, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 80(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       672(BX), Y4, Y4
+	VPANDN       Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPAND        Y5, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x05, Y4, Y15
+	VPSRLD       $0x1b, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 84(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       320(BX), Y3, Y3
+	VPANDN       Y1, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPAND        Y0, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x09, Y3, Y15
+	VPSRLD       $0x17, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 84(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       832(BX), Y7, Y7
+	VPANDN       Y5, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPAND        Y4, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x09, Y7, Y15
+	VPSRLD       $0x17, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 88(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       480(BX), Y2, Y2
+	VPANDN       Y0, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPAND        Y3, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0e, Y2, Y15
+	VPSRLD       $0x12, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 88(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       992(BX), Y6, Y6
+	VPANDN       Y4, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPAND        Y7, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0e, Y6, Y15
+	VPSRLD       $0x12, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 92(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       128(BX), Y1, Y1
+	VPANDN       Y3, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPAND        Y2, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x14, Y1, Y15
+	VPSRLD       $0x0c, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 92(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       640(BX), Y5, Y5
+	VPANDN       Y7, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPAND        Y6, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x14, Y5, Y15
+	VPSRLD       $0x0c, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 96(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       288(BX), Y0, Y0
+	VPANDN       Y2, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPAND        Y1, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x05, Y0, Y15
+	VPSRLD       $0x1b, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 96(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       800(BX), Y4, Y4
+	VPANDN       Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPAND        Y5, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x05, Y4, Y15
+	VPSRLD       $0x1b, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 100(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       448(BX), Y3, Y3
+	VPANDN       Y1, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPAND        Y0, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x09, Y3, Y15
+	VPSRLD       $0x17, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 100(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       960(BX), Y7, Y7
+	VPANDN       Y5, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPAND        Y4, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x09, Y7, Y15
+	VPSRLD       $0x17, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 104(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       96(BX), Y2, Y2
+	VPANDN       Y0, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPAND        Y3, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0e, Y2, Y15
+	VPSRLD       $0x12, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 104(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       608(BX), Y6, Y6
+	VPANDN       Y4, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPAND        Y7, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0e, Y6, Y15
+	VPSRLD       $0x12, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 108(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       256(BX), Y1, Y1
+	VPANDN       Y3, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPAND        Y2, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x14, Y1, Y15
+	VPSRLD       $0x0c, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 108(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       768(BX), Y5, Y5
+	VPANDN       Y7, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPAND        Y6, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x14, Y5, Y15
+	VPSRLD       $0x0c, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 112(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       416(BX), Y0, Y0
+	VPANDN       Y2, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPAND        Y1, Y3, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x05, Y0, Y15
+	VPSRLD       $0x1b, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 112(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       928(BX), Y4, Y4
+	VPANDN       Y6, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPAND        Y5, Y7, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x05, Y4, Y15
+	VPSRLD       $0x1b, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 116(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       64(BX), Y3, Y3
+	VPANDN       Y1, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPAND        Y0, Y2, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x09, Y3, Y15
+	VPSRLD       $0x17, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 116(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       576(BX), Y7, Y7
+	VPANDN       Y5, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPAND        Y4, Y6, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x09, Y7, Y15
+	VPSRLD       $0x17, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 120(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       224(BX), Y2, Y2
+	VPANDN       Y0, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPAND        Y3, Y1, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0e, Y2, Y15
+	VPSRLD       $0x12, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 120(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       736(BX), Y6, Y6
+	VPANDN       Y4, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPAND        Y7, Y5, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0e, Y6, Y15
+	VPSRLD       $0x12, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 124(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       384(BX), Y1, Y1
+	VPANDN       Y3, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPAND        Y2, Y0, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x14, Y1, Y15
+	VPSRLD       $0x0c, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 124(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       896(BX), Y5, Y5
+	VPANDN       Y7, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPAND        Y6, Y4, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x14, Y5, Y15
+	VPSRLD       $0x0c, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 128(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       160(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x04, Y0, Y15
+	VPSRLD       $0x1c, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 128(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       672(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x04, Y4, Y15
+	VPSRLD       $0x1c, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 132(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       256(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0b, Y3, Y15
+	VPSRLD       $0x15, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 132(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       768(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0b, Y7, Y15
+	VPSRLD       $0x15, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 136(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       352(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x10, Y2, Y15
+	VPSRLD       $0x10, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 136(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       864(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x10, Y6, Y15
+	VPSRLD       $0x10, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 140(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       448(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x17, Y1, Y15
+	VPSRLD       $0x09, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 140(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       960(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x17, Y5, Y15
+	VPSRLD       $0x09, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 144(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       32(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x04, Y0, Y15
+	VPSRLD       $0x1c, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 144(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       544(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x04, Y4, Y15
+	VPSRLD       $0x1c, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 148(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       128(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0b, Y3, Y15
+	VPSRLD       $0x15, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 148(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       640(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0b, Y7, Y15
+	VPSRLD       $0x15, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 152(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       224(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x10, Y2, Y15
+	VPSRLD       $0x10, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 152(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       736(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x10, Y6, Y15
+	VPSRLD       $0x10, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 156(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       320(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x17, Y1, Y15
+	VPSRLD       $0x09, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 156(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       832(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x17, Y5, Y15
+	VPSRLD       $0x09, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 160(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       416(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x04, Y0, Y15
+	VPSRLD       $0x1c, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 160(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       928(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x04, Y4, Y15
+	VPSRLD       $0x1c, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 164(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       (BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0b, Y3, Y15
+	VPSRLD       $0x15, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 164(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       512(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0b, Y7, Y15
+	VPSRLD       $0x15, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 168(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       96(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x10, Y2, Y15
+	VPSRLD       $0x10, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 168(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       608(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x10, Y6, Y15
+	VPSRLD       $0x10, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 172(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       192(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x17, Y1, Y15
+	VPSRLD       $0x09, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 172(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       704(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x17, Y5, Y15
+	VPSRLD       $0x09, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 176(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       288(BX), Y0, Y0
+	VPXOR        Y2, Y3, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x04, Y0, Y15
+	VPSRLD       $0x1c, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 176(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       800(BX), Y4, Y4
+	VPXOR        Y6, Y7, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x04, Y4, Y15
+	VPSRLD       $0x1c, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 180(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       384(BX), Y3, Y3
+	VPXOR        Y1, Y2, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0b, Y3, Y15
+	VPSRLD       $0x15, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 180(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       896(BX), Y7, Y7
+	VPXOR        Y5, Y6, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0b, Y7, Y15
+	VPSRLD       $0x15, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 184(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       480(BX), Y2, Y2
+	VPXOR        Y0, Y1, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x10, Y2, Y15
+	VPSRLD       $0x10, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 184(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       992(BX), Y6, Y6
+	VPXOR        Y4, Y5, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x10, Y6, Y15
+	VPSRLD       $0x10, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 188(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       64(BX), Y1, Y1
+	VPXOR        Y3, Y0, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x17, Y1, Y15
+	VPSRLD       $0x09, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 188(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       576(BX), Y5, Y5
+	VPXOR        Y7, Y4, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x17, Y5, Y15
+	VPSRLD       $0x09, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 192(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       (BX), Y0, Y0
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y3, Y8, Y8
+	VPOR         Y1, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x06, Y0, Y15
+	VPSRLD       $0x1a, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 192(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       512(BX), Y4, Y4
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y5, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x06, Y4, Y15
+	VPSRLD       $0x1a, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 196(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       224(BX), Y3, Y3
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y2, Y8, Y8
+	VPOR         Y0, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0a, Y3, Y15
+	VPSRLD       $0x16, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 196(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       736(BX), Y7, Y7
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y6, Y8, Y8
+	VPOR         Y4, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0a, Y7, Y15
+	VPSRLD       $0x16, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 200(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       448(BX), Y2, Y2
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y3, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y15
+	VPSRLD       $0x11, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 200(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       960(BX), Y6, Y6
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y5, Y8, Y8
+	VPOR         Y7, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y6, Y15
+	VPSRLD       $0x11, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 204(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       160(BX), Y1, Y1
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y0, Y8, Y8
+	VPOR         Y2, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x15, Y1, Y15
+	VPSRLD       $0x0b, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 204(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       672(BX), Y5, Y5
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y4, Y8, Y8
+	VPOR         Y6, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x15, Y5, Y15
+	VPSRLD       $0x0b, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 208(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       384(BX), Y0, Y0
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y3, Y8, Y8
+	VPOR         Y1, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x06, Y0, Y15
+	VPSRLD       $0x1a, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 208(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       896(BX), Y4, Y4
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y5, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x06, Y4, Y15
+	VPSRLD       $0x1a, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 212(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       96(BX), Y3, Y3
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y2, Y8, Y8
+	VPOR         Y0, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0a, Y3, Y15
+	VPSRLD       $0x16, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 212(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       608(BX), Y7, Y7
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y6, Y8, Y8
+	VPOR         Y4, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0a, Y7, Y15
+	VPSRLD       $0x16, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 216(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       320(BX), Y2, Y2
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y3, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y15
+	VPSRLD       $0x11, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 216(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       832(BX), Y6, Y6
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y5, Y8, Y8
+	VPOR         Y7, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y6, Y15
+	VPSRLD       $0x11, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 220(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       32(BX), Y1, Y1
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y0, Y8, Y8
+	VPOR         Y2, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x15, Y1, Y15
+	VPSRLD       $0x0b, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 220(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       544(BX), Y5, Y5
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y4, Y8, Y8
+	VPOR         Y6, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x15, Y5, Y15
+	VPSRLD       $0x0b, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 224(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       256(BX), Y0, Y0
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y3, Y8, Y8
+	VPOR         Y1, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x06, Y0, Y15
+	VPSRLD       $0x1a, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 224(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       768(BX), Y4, Y4
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y5, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x06, Y4, Y15
+	VPSRLD       $0x1a, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 228(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       480(BX), Y3, Y3
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y2, Y8, Y8
+	VPOR         Y0, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0a, Y3, Y15
+	VPSRLD       $0x16, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 228(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       992(BX), Y7, Y7
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y6, Y8, Y8
+	VPOR         Y4, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0a, Y7, Y15
+	VPSRLD       $0x16, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 232(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       192(BX), Y2, Y2
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y3, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y15
+	VPSRLD       $0x11, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 232(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       704(BX), Y6, Y6
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y5, Y8, Y8
+	VPOR         Y7, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y6, Y15
+	VPSRLD       $0x11, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 236(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       416(BX), Y1, Y1
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y0, Y8, Y8
+	VPOR         Y2, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x15, Y1, Y15
+	VPSRLD       $0x0b, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 236(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       928(BX), Y5, Y5
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y4, Y8, Y8
+	VPOR         Y6, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x15, Y5, Y15
+	VPSRLD       $0x0b, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPBROADCASTD 240(DI), Y15
+	VPADDD       Y15, Y0, Y0
+	VPADDD       128(BX), Y0, Y0
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y3, Y8, Y8
+	VPOR         Y1, Y8, Y8
+	VPXOR        Y2, Y8, Y8
+	VPADDD       Y8, Y0, Y0
+	VPSLLD       $0x06, Y0, Y15
+	VPSRLD       $0x1a, Y0, Y0
+	VPOR         Y15, Y0, Y0
+	VPADDD       Y1, Y0, Y0
+	VPBROADCASTD 240(DI), Y15
+	VPADDD       Y15, Y4, Y4
+	VPADDD       640(BX), Y4, Y4
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y7, Y8, Y8
+	VPOR         Y5, Y8, Y8
+	VPXOR        Y6, Y8, Y8
+	VPADDD       Y8, Y4, Y4
+	VPSLLD       $0x06, Y4, Y15
+	VPSRLD       $0x1a, Y4, Y4
+	VPOR         Y15, Y4, Y4
+	VPADDD       Y5, Y4, Y4
+	VPBROADCASTD 244(DI), Y15
+	VPADDD       Y15, Y3, Y3
+	VPADDD       352(BX), Y3, Y3
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y2, Y8, Y8
+	VPOR         Y0, Y8, Y8
+	VPXOR        Y1, Y8, Y8
+	VPADDD       Y8, Y3, Y3
+	VPSLLD       $0x0a, Y3, Y15
+	VPSRLD       $0x16, Y3, Y3
+	VPOR         Y15, Y3, Y3
+	VPADDD       Y0, Y3, Y3
+	VPBROADCASTD 244(DI), Y15
+	VPADDD       Y15, Y7, Y7
+	VPADDD       864(BX), Y7, Y7
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y6, Y8, Y8
+	VPOR         Y4, Y8, Y8
+	VPXOR        Y5, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPSLLD       $0x0a, Y7, Y15
+	VPSRLD       $0x16, Y7, Y7
+	VPOR         Y15, Y7, Y7
+	VPADDD       Y4, Y7, Y7
+	VPBROADCASTD 248(DI), Y15
+	VPADDD       Y15, Y2, Y2
+	VPADDD       64(BX), Y2, Y2
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y1, Y8, Y8
+	VPOR         Y3, Y8, Y8
+	VPXOR        Y0, Y8, Y8
+	VPADDD       Y8, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y15
+	VPSRLD       $0x11, Y2, Y2
+	VPOR         Y15, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPBROADCASTD 248(DI), Y15
+	VPADDD       Y15, Y6, Y6
+	VPADDD       576(BX), Y6, Y6
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y5, Y8, Y8
+	VPOR         Y7, Y8, Y8
+	VPXOR        Y4, Y8, Y8
+	VPADDD       Y8, Y6, Y6
+	VPSLLD       $0x0f, Y6, Y15
+	VPSRLD       $0x11, Y6, Y6
+	VPOR         Y15, Y6, Y6
+	VPADDD       Y7, Y6, Y6
+	VPBROADCASTD 252(DI), Y15
+	VPADDD       Y15, Y1, Y1
+	VPADDD       288(BX), Y1, Y1
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y0, Y8, Y8
+	VPOR         Y2, Y8, Y8
+	VPXOR        Y3, Y8, Y8
+	VPADDD       Y8, Y1, Y1
+	VPSLLD       $0x15, Y1, Y15
+	VPSRLD       $0x0b, Y1, Y1
+	VPOR         Y15, Y1, Y1
+	VPADDD       Y2, Y1, Y1
+	VPBROADCASTD 252(DI), Y15
+	VPADDD       Y15, Y5, Y5
+	VPADDD       800(BX), Y5, Y5
+	VPCMPEQD     Y9, Y9, Y8
+	VPXOR        Y4, Y8, Y8
+	VPOR         Y6, Y8, Y8
+	VPXOR        Y7, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VPSLLD       $0x15, Y5, Y15
+	VPSRLD       $0x0b, Y5, Y5
+	VPOR         Y15, Y5, Y5
+	VPADDD       Y6, Y5, Y5
+	VPADDD       (AX), Y0, Y0
+	VMOVDQU      Y0, (AX)
+	VPADDD       64(AX), Y1, Y1
+	VMOVDQU      Y1, 64(AX)
+	VPADDD       128(AX), Y2, Y2
+	VMOVDQU      Y2, 128(AX)
+	VPADDD       192(AX), Y3, Y3
+	VMOVDQU      Y3, 192(AX)
+	VPADDD       32(AX), Y4, Y4
+	VMOVDQU      Y4, 32(AX)
+	VPADDD       96(AX), Y5, Y5
+	VMOVDQU      Y5, 96(AX)
+	VPADDD       160(AX), Y6, Y6
+	VMOVDQU      Y6, 160(AX)
+	VPADDD       224(AX), Y7, Y7
+	VMOVDQU      Y7, 224(AX)
+	ADDQ         $0x00000040, SI
+	CMPQ         SI, DX
+	JB           block
+	VZEROUPPER
+	RET
+
+// func md5Pair(state *[8][64]byte, data *[16]*byte, size int)
+// Requires: BMI
+TEXT ·md5Pair(SB), $8-24
+	MOVQ state+0(FP), AX
+	MOVQ data+8(FP), CX
+	MOVQ size+16(FP), DX
+	MOVQ (CX), BX
+	MOVQ 8(CX), CX
+	MOVL (AX), SI
+	MOVL 64(AX), DI
+	MOVL 128(AX), R8
+	MOVL 192(AX), R9
+	MOVL 4(AX), R10
+	MOVL 68(AX), R11
+	MOVL 132(AX), R12
+	MOVL 196(AX), R13
+	XORQ R14, R14
+
+block:
+	ADDL  $0xd76aa478, SI
+	ADDL  (BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	ANDL  DI, R15
+	XORL  R9, R15
+	ADDL  R15, SI
+	ROLL  $0x07, SI
+	ADDL  DI, SI
+	ADDL  $0xd76aa478, R10
+	ADDL  (CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	ANDL  R11, R15
+	XORL  R13, R15
+	ADDL  R15, R10
+	ROLL  $0x07, R10
+	ADDL  R11, R10
+	ADDL  $0xe8c7b756, R9
+	ADDL  4(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	ANDL  SI, R15
+	XORL  R8, R15
+	ADDL  R15, R9
+	ROLL  $0x0c, R9
+	ADDL  SI, R9
+	ADDL  $0xe8c7b756, R13
+	ADDL  4(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	ANDL  R10, R15
+	XORL  R12, R15
+	ADDL  R15, R13
+	ROLL  $0x0c, R13
+	ADDL  R10, R13
+	ADDL  $0x242070db, R8
+	ADDL  8(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	ANDL  R9, R15
+	XORL  DI, R15
+	ADDL  R15, R8
+	ROLL  $0x11, R8
+	ADDL  R9, R8
+	ADDL  $0x242070db, R12
+	ADDL  8(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	ANDL  R13, R15
+	XORL  R11, R15
+	ADDL  R15, R12
+	ROLL  $0x11, R12
+	ADDL  R13, R12
+	ADDL  $0xc1bdceee, DI
+	ADDL  12(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	ANDL  R8, R15
+	XORL  SI, R15
+	ADDL  R15, DI
+	ROLL  $0x16, DI
+	ADDL  R8, DI
+	ADDL  $0xc1bdceee, R11
+	ADDL  12(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	ANDL  R12, R15
+	XORL  R10, R15
+	ADDL  R15, R11
+	ROLL  $0x16, R11
+	ADDL  R12, R11
+	ADDL  $0xf57c0faf, SI
+	ADDL  16(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	ANDL  DI, R15
+	XORL  R9, R15
+	ADDL  R15, SI
+	ROLL  $0x07, SI
+	ADDL  DI, SI
+	ADDL  $0xf57c0faf, R10
+	ADDL  16(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	ANDL  R11, R15
+	XORL  R13, R15
+	ADDL  R15, R10
+	ROLL  $0x07, R10
+	ADDL  R11, R10
+	ADDL  $0x4787c62a, R9
+	ADDL  20(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	ANDL  SI, R15
+	XORL  R8, R15
+	ADDL  R15, R9
+	ROLL  $0x0c, R9
+	ADDL  SI, R9
+	ADDL  $0x4787c62a, R13
+	ADDL  20(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	ANDL  R10, R15
+	XORL  R12, R15
+	ADDL  R15, R13
+	ROLL  $0x0c, R13
+	ADDL  R10, R13
+	ADDL  $0xa8304613, R8
+	ADDL  24(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	ANDL  R9, R15
+	XORL  DI, R15
+	ADDL  R15, R8
+	ROLL  $0x11, R8
+	ADDL  R9, R8
+	ADDL  $0xa8304613, R12
+	ADDL  24(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	ANDL  R13, R15
+	XORL  R11, R15
+	ADDL  R15, R12
+	ROLL  $0x11, R12
+	ADDL  R13, R12
+	ADDL  $0xfd469501, DI
+	ADDL  28(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	ANDL  R8, R15
+	XORL  SI, R15
+	ADDL  R15, DI
+	ROLL  $0x16, DI
+	ADDL  R8, DI
+	ADDL  $0xfd469501, R11
+	ADDL  28(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	ANDL  R12, R15
+	XORL  R10, R15
+	ADDL  R15, R11
+	ROLL  $0x16, R11
+	ADDL  R12, R11
+	ADDL  $0x698098d8, SI
+	ADDL  32(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	ANDL  DI, R15
+	XORL  R9, R15
+	ADDL  R15, SI
+	ROLL  $0x07, SI
+	ADDL  DI, SI
+	ADDL  $0x698098d8, R10
+	ADDL  32(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	ANDL  R11, R15
+	XORL  R13, R15
+	ADDL  R15, R10
+	ROLL  $0x07, R10
+	ADDL  R11, R10
+	ADDL  $0x8b44f7af, R9
+	ADDL  36(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	ANDL  SI, R15
+	XORL  R8, R15
+	ADDL  R15, R9
+	ROLL  $0x0c, R9
+	ADDL  SI, R9
+	ADDL  $0x8b44f7af, R13
+	ADDL  36(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	ANDL  R10, R15
+	XORL  R12, R15
+	ADDL  R15, R13
+	ROLL  $0x0c, R13
+	ADDL  R10, R13
+	ADDL  $0xffff5bb1, R8
+	ADDL  40(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	ANDL  R9, R15
+	XORL  DI, R15
+	ADDL  R15, R8
+	ROLL  $0x11, R8
+	ADDL  R9, R8
+	ADDL  $0xffff5bb1, R12
+	ADDL  40(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	ANDL  R13, R15
+	XORL  R11, R15
+	ADDL  R15, R12
+	ROLL  $0x11, R12
+	ADDL  R13, R12
+	ADDL  $0x895cd7be, DI
+	ADDL  44(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	ANDL  R8, R15
+	XORL  SI, R15
+	ADDL  R15, DI
+	ROLL  $0x16, DI
+	ADDL  R8, DI
+	ADDL  $0x895cd7be, R11
+	ADDL  44(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	ANDL  R12, R15
+	XORL  R10, R15
+	ADDL  R15, R11
+	ROLL  $0x16, R11
+	ADDL  R12, R11
+	ADDL  $0x6b901122, SI
+	ADDL  48(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	ANDL  DI, R15
+	XORL  R9, R15
+	ADDL  R15, SI
+	ROLL  $0x07, SI
+	ADDL  DI, SI
+	ADDL  $0x6b901122, R10
+	ADDL  48(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	ANDL  R11, R15
+	XORL  R13, R15
+	ADDL  R15, R10
+	ROLL  $0x07, R10
+	ADDL  R11, R10
+	ADDL  $0xfd987193, R9
+	ADDL  52(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	ANDL  SI, R15
+	XORL  R8, R15
+	ADDL  R15, R9
+	ROLL  $0x0c, R9
+	ADDL  SI, R9
+	ADDL  $0xfd987193, R13
+	ADDL  52(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	ANDL  R10, R15
+	XORL  R12, R15
+	ADDL  R15, R13
+	ROLL  $0x0c, R13
+	ADDL  R10, R13
+	ADDL  $0xa679438e, R8
+	ADDL  56(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	ANDL  R9, R15
+	XORL  DI, R15
+	ADDL  R15, R8
+	ROLL  $0x11, R8
+	ADDL  R9, R8
+	ADDL  $0xa679438e, R12
+	ADDL  56(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	ANDL  R13, R15
+	XORL  R11, R15
+	ADDL  R15, R12
+	ROLL  $0x11, R12
+	ADDL  R13, R12
+	ADDL  $0x49b40821, DI
+	ADDL  60(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	ANDL  R8, R15
+	XORL  SI, R15
+	ADDL  R15, DI
+	ROLL  $0x16, DI
+	ADDL  R8, DI
+	ADDL  $0x49b40821, R11
+	ADDL  60(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	ANDL  R12, R15
+	XORL  R10, R15
+	ADDL  R15, R11
+	ROLL  $0x16, R11
+	ADDL  R12, R11
+	ADDL  $0xf61e2562, SI
+	ADDL  4(BX)(R14*1), SI
+	MOVL  R9, R15
+	ANDNL R8, R9, BP
+	ADDL  BP, SI
+	ANDL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x05, SI
+	ADDL  DI, SI
+	ADDL  $0xf61e2562, R10
+	ADDL  4(CX)(R14*1), R10
+	MOVL  R13, R15
+	ANDNL R12, R13, BP
+	ADDL  BP, R10
+	ANDL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x05, R10
+	ADDL  R11, R10
+	ADDL  $0xc040b340, R9
+	ADDL  24(BX)(R14*1), R9
+	MOVL  R8, R15
+	ANDNL DI, R8, BP
+	ADDL  BP, R9
+	ANDL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x09, R9
+	ADDL  SI, R9
+	ADDL  $0xc040b340, R13
+	ADDL  24(CX)(R14*1), R13
+	MOVL  R12, R15
+	ANDNL R11, R12, BP
+	ADDL  BP, R13
+	ANDL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x09, R13
+	ADDL  R10, R13
+	ADDL  $0x265e5a51, R8
+	ADDL  44(BX)(R14*1), R8
+	MOVL  DI, R15
+	ANDNL SI, DI, BP
+	ADDL  BP, R8
+	ANDL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x0e, R8
+	ADDL  R9, R8
+	ADDL  $0x265e5a51, R12
+	ADDL  44(CX)(R14*1), R12
+	MOVL  R11, R15
+	ANDNL R10, R11, BP
+	ADDL  BP, R12
+	ANDL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x0e, R12
+	ADDL  R13, R12
+	ADDL  $0xe9b6c7aa, DI
+	ADDL  (BX)(R14*1), DI
+	MOVL  SI, R15
+	ANDNL R9, SI, BP
+	ADDL  BP, DI
+	ANDL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x14, DI
+	ADDL  R8, DI
+	ADDL  $0xe9b6c7aa, R11
+	ADDL  (CX)(R14*1), R11
+	MOVL  R10, R15
+	ANDNL R13, R10, BP
+	ADDL  BP, R11
+	ANDL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x14, R11
+	ADDL  R12, R11
+	ADDL  $0xd62f105d, SI
+	ADDL  20(BX)(R14*1), SI
+	MOVL  R9, R15
+	ANDNL R8, R9, BP
+	ADDL  BP, SI
+	ANDL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x05, SI
+	ADDL  DI, SI
+	ADDL  $0xd62f105d, R10
+	ADDL  20(CX)(R14*1), R10
+	MOVL  R13, R15
+	ANDNL R12, R13, BP
+	ADDL  BP, R10
+	ANDL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x05, R10
+	ADDL  R11, R10
+	ADDL  $0x02441453, R9
+	ADDL  40(BX)(R14*1), R9
+	MOVL  R8, R15
+	ANDNL DI, R8, BP
+	ADDL  BP, R9
+	ANDL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x09, R9
+	ADDL  SI, R9
+	ADDL  $0x02441453, R13
+	ADDL  40(CX)(R14*1), R13
+	MOVL  R12, R15
+	ANDNL R11, R12, BP
+	ADDL  BP, R13
+	ANDL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x09, R13
+	ADDL  R10, R13
+	ADDL  $0xd8a1e681, R8
+	ADDL  60(BX)(R14*1), R8
+	MOVL  DI, R15
+	ANDNL SI, DI, BP
+	ADDL  BP, R8
+	ANDL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x0e, R8
+	ADDL  R9, R8
+	ADDL  $0xd8a1e681, R12
+	ADDL  60(CX)(R14*1), R12
+	MOVL  R11, R15
+	ANDNL R10, R11, BP
+	ADDL  BP, R12
+	ANDL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x0e, R12
+	ADDL  R13, R12
+	ADDL  $0xe7d3fbc8, DI
+	ADDL  16(BX)(R14*1), DI
+	MOVL  SI, R15
+	ANDNL R9, SI, BP
+	ADDL  BP, DI
+	ANDL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x14, DI
+	ADDL  R8, DI
+	ADDL  $0xe7d3fbc8, R11
+	ADDL  16(CX)(R14*1), R11
+	MOVL  R10, R15
+	ANDNL R13, R10, BP
+	ADDL  BP, R11
+	ANDL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x14, R11
+	ADDL  R12, R11
+	ADDL  $0x21e1cde6, SI
+	ADDL  36(BX)(R14*1), SI
+	MOVL  R9, R15
+	ANDNL R8, R9, BP
+	ADDL  BP, SI
+	ANDL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x05, SI
+	ADDL  DI, SI
+	ADDL  $0x21e1cde6, R10
+	ADDL  36(CX)(R14*1), R10
+	MOVL  R13, R15
+	ANDNL R12, R13, BP
+	ADDL  BP, R10
+	ANDL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x05, R10
+	ADDL  R11, R10
+	ADDL  $0xc33707d6, R9
+	ADDL  56(BX)(R14*1), R9
+	MOVL  R8, R15
+	ANDNL DI, R8, BP
+	ADDL  BP, R9
+	ANDL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x09, R9
+	ADDL  SI, R9
+	ADDL  $0xc33707d6, R13
+	ADDL  56(CX)(R14*1), R13
+	MOVL  R12, R15
+	ANDNL R11, R12, BP
+	ADDL  BP, R13
+	ANDL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x09, R13
+	ADDL  R10, R13
+	ADDL  $0xf4d50d87, R8
+	ADDL  12(BX)(R14*1), R8
+	MOVL  DI, R15
+	ANDNL SI, DI, BP
+	ADDL  BP, R8
+	ANDL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x0e, R8
+	ADDL  R9, R8
+	ADDL  $0xf4d50d87, R12
+	ADDL  12(CX)(R14*1), R12
+	MOVL  R11, R15
+	ANDNL R10, R11, BP
+	ADDL  BP, R12
+	ANDL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x0e, R12
+	ADDL  R13, R12
+	ADDL  $0x455a14ed, DI
+	ADDL  32(BX)(R14*1), DI
+	MOVL  SI, R15
+	ANDNL R9, SI, BP
+	ADDL  BP, DI
+	ANDL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x14, DI
+	ADDL  R8, DI
+	ADDL  $0x455a14ed, R11
+	ADDL  32(CX)(R14*1), R11
+	MOVL  R10, R15
+	ANDNL R13, R10, BP
+	ADDL  BP, R11
+	ANDL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x14, R11
+	ADDL  R12, R11
+	ADDL  $0xa9e3e905, SI
+	ADDL  52(BX)(R14*1), SI
+	MOVL  R9, R15
+	ANDNL R8, R9, BP
+	ADDL  BP, SI
+	ANDL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x05, SI
+	ADDL  DI, SI
+	ADDL  $0xa9e3e905, R10
+	ADDL  52(CX)(R14*1), R10
+	MOVL  R13, R15
+	ANDNL R12, R13, BP
+	ADDL  BP, R10
+	ANDL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x05, R10
+	ADDL  R11, R10
+	ADDL  $0xfcefa3f8, R9
+	ADDL  8(BX)(R14*1), R9
+	MOVL  R8, R15
+	ANDNL DI, R8, BP
+	ADDL  BP, R9
+	ANDL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x09, R9
+	ADDL  SI, R9
+	ADDL  $0xfcefa3f8, R13
+	ADDL  8(CX)(R14*1), R13
+	MOVL  R12, R15
+	ANDNL R11, R12, BP
+	ADDL  BP, R13
+	ANDL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x09, R13
+	ADDL  R10, R13
+	ADDL  $0x676f02d9, R8
+	ADDL  28(BX)(R14*1), R8
+	MOVL  DI, R15
+	ANDNL SI, DI, BP
+	ADDL  BP, R8
+	ANDL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x0e, R8
+	ADDL  R9, R8
+	ADDL  $0x676f02d9, R12
+	ADDL  28(CX)(R14*1), R12
+	MOVL  R11, R15
+	ANDNL R10, R11, BP
+	ADDL  BP, R12
+	ANDL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x0e, R12
+	ADDL  R13, R12
+	ADDL  $0x8d2a4c8a, DI
+	ADDL  48(BX)(R14*1), DI
+	MOVL  SI, R15
+	ANDNL R9, SI, BP
+	ADDL  BP, DI
+	ANDL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x14, DI
+	ADDL  R8, DI
+	ADDL  $0x8d2a4c8a, R11
+	ADDL  48(CX)(R14*1), R11
+	MOVL  R10, R15
+	ANDNL R13, R10, BP
+	ADDL  BP, R11
+	ANDL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x14, R11
+	ADDL  R12, R11
+	ADDL  $0xfffa3942, SI
+	ADDL  20(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	XORL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x04, SI
+	ADDL  DI, SI
+	ADDL  $0xfffa3942, R10
+	ADDL  20(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	XORL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x04, R10
+	ADDL  R11, R10
+	ADDL  $0x8771f681, R9
+	ADDL  32(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	XORL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x0b, R9
+	ADDL  SI, R9
+	ADDL  $0x8771f681, R13
+	ADDL  32(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	XORL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x0b, R13
+	ADDL  R10, R13
+	ADDL  $0x6d9d6122, R8
+	ADDL  44(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	XORL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x10, R8
+	ADDL  R9, R8
+	ADDL  $0x6d9d6122, R12
+	ADDL  44(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	XORL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x10, R12
+	ADDL  R13, R12
+	ADDL  $0xfde5380c, DI
+	ADDL  56(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	XORL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x17, DI
+	ADDL  R8, DI
+	ADDL  $0xfde5380c, R11
+	ADDL  56(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	XORL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x17, R11
+	ADDL  R12, R11
+	ADDL  $0xa4beea44, SI
+	ADDL  4(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	XORL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x04, SI
+	ADDL  DI, SI
+	ADDL  $0xa4beea44, R10
+	ADDL  4(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	XORL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x04, R10
+	ADDL  R11, R10
+	ADDL  $0x4bdecfa9, R9
+	ADDL  16(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	XORL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x0b, R9
+	ADDL  SI, R9
+	ADDL  $0x4bdecfa9, R13
+	ADDL  16(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	XORL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x0b, R13
+	ADDL  R10, R13
+	ADDL  $0xf6bb4b60, R8
+	ADDL  28(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	XORL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x10, R8
+	ADDL  R9, R8
+	ADDL  $0xf6bb4b60, R12
+	ADDL  28(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	XORL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x10, R12
+	ADDL  R13, R12
+	ADDL  $0xbebfbc70, DI
+	ADDL  40(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	XORL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x17, DI
+	ADDL  R8, DI
+	ADDL  $0xbebfbc70, R11
+	ADDL  40(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	XORL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x17, R11
+	ADDL  R12, R11
+	ADDL  $0x289b7ec6, SI
+	ADDL  52(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	XORL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x04, SI
+	ADDL  DI, SI
+	ADDL  $0x289b7ec6, R10
+	ADDL  52(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	XORL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x04, R10
+	ADDL  R11, R10
+	ADDL  $0xeaa127fa, R9
+	ADDL  (BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	XORL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x0b, R9
+	ADDL  SI, R9
+	ADDL  $0xeaa127fa, R13
+	ADDL  (CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	XORL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x0b, R13
+	ADDL  R10, R13
+	ADDL  $0xd4ef3085, R8
+	ADDL  12(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	XORL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x10, R8
+	ADDL  R9, R8
+	ADDL  $0xd4ef3085, R12
+	ADDL  12(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	XORL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x10, R12
+	ADDL  R13, R12
+	ADDL  $0x04881d05, DI
+	ADDL  24(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	XORL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x17, DI
+	ADDL  R8, DI
+	ADDL  $0x04881d05, R11
+	ADDL  24(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	XORL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x17, R11
+	ADDL  R12, R11
+	ADDL  $0xd9d4d039, SI
+	ADDL  36(BX)(R14*1), SI
+	MOVL  R9, R15
+	XORL  R8, R15
+	XORL  DI, R15
+	ADDL  R15, SI
+	ROLL  $0x04, SI
+	ADDL  DI, SI
+	ADDL  $0xd9d4d039, R10
+	ADDL  36(CX)(R14*1), R10
+	MOVL  R13, R15
+	XORL  R12, R15
+	XORL  R11, R15
+	ADDL  R15, R10
+	ROLL  $0x04, R10
+	ADDL  R11, R10
+	ADDL  $0xe6db99e5, R9
+	ADDL  48(BX)(R14*1), R9
+	MOVL  R8, R15
+	XORL  DI, R15
+	XORL  SI, R15
+	ADDL  R15, R9
+	ROLL  $0x0b, R9
+	ADDL  SI, R9
+	ADDL  $0xe6db99e5, R13
+	ADDL  48(CX)(R14*1), R13
+	MOVL  R12, R15
+	XORL  R11, R15
+	XORL  R10, R15
+	ADDL  R15, R13
+	ROLL  $0x0b, R13
+	ADDL  R10, R13
+	ADDL  $0x1fa27cf8, R8
+	ADDL  60(BX)(R14*1), R8
+	MOVL  DI, R15
+	XORL  SI, R15
+	XORL  R9, R15
+	ADDL  R15, R8
+	ROLL  $0x10, R8
+	ADDL  R9, R8
+	ADDL  $0x1fa27cf8, R12
+	ADDL  60(CX)(R14*1), R12
+	MOVL  R11, R15
+	XORL  R10, R15
+	XORL  R13, R15
+	ADDL  R15, R12
+	ROLL  $0x10, R12
+	ADDL  R13, R12
+	ADDL  $0xc4ac5665, DI
+	ADDL  8(BX)(R14*1), DI
+	MOVL  SI, R15
+	XORL  R9, R15
+	XORL  R8, R15
+	ADDL  R15, DI
+	ROLL  $0x17, DI
+	ADDL  R8, DI
+	ADDL  $0xc4ac5665, R11
+	ADDL  8(CX)(R14*1), R11
+	MOVL  R10, R15
+	XORL  R13, R15
+	XORL  R12, R15
+	ADDL  R15, R11
+	ROLL  $0x17, R11
+	ADDL  R12, R11
+	ADDL  $0xf4292244, SI
+	ADDL  (BX)(R14*1), SI
+	MOVL  R9, R15
+	NOTL  R15
+	ORL   DI, R15
+	XORL  R8, R15
+	ADDL  R15, SI
+	ROLL  $0x06, SI
+	ADDL  DI, SI
+	ADDL  $0xf4292244, R10
+	ADDL  (CX)(R14*1), R10
+	MOVL  R13, R15
+	NOTL  R15
+	ORL   R11, R15
+	XORL  R12, R15
+	ADDL  R15, R10
+	ROLL  $0x06, R10
+	ADDL  R11, R10
+	ADDL  $0x432aff97, R9
+	ADDL  28(BX)(R14*1), R9
+	MOVL  R8, R15
+	NOTL  R15
+	ORL   SI, R15
+	XORL  DI, R15
+	ADDL  R15, R9
+	ROLL  $0x0a, R9
+	ADDL  SI, R9
+	ADDL  $0x432aff97, R13
+	ADDL  28(CX)(R14*1), R13
+	MOVL  R12, R15
+	NOTL  R15
+	ORL   R10, R15
+	XORL  R11, R15
+	ADDL  R15, R13
+	ROLL  $0x0a, R13
+	ADDL  R10, R13
+	ADDL  $0xab9423a7, R8
+	ADDL  56(BX)(R14*1), R8
+	MOVL  DI, R15
+	NOTL  R15
+	ORL   R9, R15
+	XORL  SI, R15
+	ADDL  R15, R8
+	ROLL  $0x0f, R8
+	ADDL  R9, R8
+	ADDL  $0xab9423a7, R12
+	ADDL  56(CX)(R14*1), R12
+	MOVL  R11, R15
+	NOTL  R15
+	ORL   R13, R15
+	XORL  R10, R15
+	ADDL  R15, R12
+	ROLL  $0x0f, R12
+	ADDL  R13, R12
+	ADDL  $0xfc93a039, DI
+	ADDL  20(BX)(R14*1), DI
+	MOVL  SI, R15
+	NOTL  R15
+	ORL   R8, R15
+	XORL  R9, R15
+	ADDL  R15, DI
+	ROLL  $0x15, DI
+	ADDL  R8, DI
+	ADDL  $0xfc93a039, R11
+	ADDL  20(CX)(R14*1), R11
+	MOVL  R10, R15
+	NOTL  R15
+	ORL   R12, R15
+	XORL  R13, R15
+	ADDL  R15, R11
+	ROLL  $0x15, R11
+	ADDL  R12, R11
+	ADDL  $0x655b59c3, SI
+	ADDL  48(BX)(R14*1), SI
+	MOVL  R9, R15
+	NOTL  R15
+	ORL   DI, R15
+	XORL  R8, R15
+	ADDL  R15, SI
+	ROLL  $0x06, SI
+	ADDL  DI, SI
+	ADDL  $0x655b59c3, R10
+	ADDL  48(CX)(R14*1), R10
+	MOVL  R13, R15
+	NOTL  R15
+	ORL   R11, R15
+	XORL  R12, R15
+	ADDL  R15, R10
+	ROLL  $0x06, R10
+	ADDL  R11, R10
+	ADDL  $0x8f0ccc92, R9
+	ADDL  12(BX)(R14*1), R9
+	MOVL  R8, R15
+	NOTL  R15
+	ORL   SI, R15
+	XORL  DI, R15
+	ADDL  R15, R9
+	ROLL  $0x0a, R9
+	ADDL  SI, R9
+	ADDL  $0x8f0ccc92, R13
+	ADDL  12(CX)(R14*1), R13
+	MOVL  R12, R15
+	NOTL  R15
+	ORL   R10, R15
+	XORL  R11, R15
+	ADDL  R15, R13
+	ROLL  $0x0a, R13
+	ADDL  R10, R13
+	ADDL  $0xffeff47d, R8
+	ADDL  40(BX)(R14*1), R8
+	MOVL  DI, R15
+	NOTL  R15
+	ORL   R9, R15
+	XORL  SI, R15
+	ADDL  R15, R8
+	ROLL  $0x0f, R8
+	ADDL  R9, R8
+	ADDL  $0xffeff47d, R12
+	ADDL  40(CX)(R14*1), R12
+	MOVL  R11, R15
+	NOTL  R15
+	ORL   R13, R15
+	XORL  R10, R15
+	ADDL  R15, R12
+	ROLL  $0x0f, R12
+	ADDL  R13, R12
+	ADDL  $0x85845dd1, DI
+	ADDL  4(BX)(R14*1), DI
+	MOVL  SI, R15
+	NOTL  R15
+	ORL   R8, R15
+	XORL  R9, R15
+	ADDL  R15, DI
+	ROLL  $0x15, DI
+	ADDL  R8, DI
+	ADDL  $0x85845dd1, R11
+	ADDL  4(CX)(R14*1), R11
+	MOVL  R10, R15
+	NOTL  R15
+	ORL   R12, R15
+	XORL  R13, R15
+	ADDL  R15, R11
+	ROLL  $0x15, R11
+	ADDL  R12, R11
+	ADDL  $0x6fa87e4f, SI
+	ADDL  32(BX)(R14*1), SI
+	MOVL  R9, R15
+	NOTL  R15
+	ORL   DI, R15
+	XORL  R8, R15
+	ADDL  R15, SI
+	ROLL  $0x06, SI
+	ADDL  DI, SI
+	ADDL  $0x6fa87e4f, R10
+	ADDL  32(CX)(R14*1), R10
+	MOVL  R13, R15
+	NOTL  R15
+	ORL   R11, R15
+	XORL  R12, R15
+	ADDL  R15, R10
+	ROLL  $0x06, R10
+	ADDL  R11, R10
+	ADDL  $0xfe2ce6e0, R9
+	ADDL  60(BX)(R14*1), R9
+	MOVL  R8, R15
+	NOTL  R15
+	ORL   SI, R15
+	XORL  DI, R15
+	ADDL  R15, R9
+	ROLL  $0x0a, R9
+	ADDL  SI, R9
+	ADDL  $0xfe2ce6e0, R13
+	ADDL  60(CX)(R14*1), R13
+	MOVL  R12, R15
+	NOTL  R15
+	ORL   R10, R15
+	XORL  R11, R15
+	ADDL  R15, R13
+	ROLL  $0x0a, R13
+	ADDL  R10, R13
+	ADDL  $0xa3014314, R8
+	ADDL  24(BX)(R14*1), R8
+	MOVL  DI, R15
+	NOTL  R15
+	ORL   R9, R15
+	XORL  SI, R15
+	ADDL  R15, R8
+	ROLL  $0x0f, R8
+	ADDL  R9, R8
+	ADDL  $0xa3014314, R12
+	ADDL  24(CX)(R14*1), R12
+	MOVL  R11, R15
+	NOTL  R15
+	ORL   R13, R15
+	XORL  R10, R15
+	ADDL  R15, R12
+	ROLL  $0x0f, R12
+	ADDL  R13, R12
+	ADDL  $0x4e0811a1, DI
+	ADDL  52(BX)(R14*1), DI
+	MOVL  SI, R15
+	NOTL  R15
+	ORL   R8, R15
+	XORL  R9, R15
+	ADDL  R15, DI
+	ROLL  $0x15, DI
+	ADDL  R8, DI
+	ADDL  $0x4e0811a1, R11
+	ADDL  52(CX)(R14*1), R11
+	MOVL  R10, R15
+	NOTL  R15
+	ORL   R12, R15
+	XORL  R13, R15
+	ADDL  R15, R11
+	ROLL  $0x15, R11
+	ADDL  R12, R11
+	ADDL  $0xf7537e82, SI
+	ADDL  16(BX)(R14*1), SI
+	MOVL  R9, R15
+	NOTL  R15
+	ORL   DI, R15
+	XORL  R8, R15
+	ADDL  R15, SI
+	ROLL  $0x06, SI
+	ADDL  DI, SI
+	ADDL  $0xf7537e82, R10
+	ADDL  16(CX)(R14*1), R10
+	MOVL  R13, R15
+	NOTL  R15
+	ORL   R11, R15
+	XORL  R12, R15
+	ADDL  R15, R10
+	ROLL  $0x06, R10
+	ADDL  R11, R10
+	ADDL  $0xbd3af235, R9
+	ADDL  44(BX)(R14*1), R9
+	MOVL  R8, R15
+	NOTL  R15
+	ORL   SI, R15
+	XORL  DI, R15
+	ADDL  R15, R9
+	ROLL  $0x0a, R9
+	ADDL  SI, R9
+	ADDL  $0xbd3af235, R13
+	ADDL  44(CX)(R14*1), R13
+	MOVL  R12, R15
+	NOTL  R15
+	ORL   R10, R15
+	XORL  R11, R15
+	ADDL  R15, R13
+	ROLL  $0x0a, R13
+	ADDL  R10, R13
+	ADDL  $0x2ad7d2bb, R8
+	ADDL  8(BX)(R14*1), R8
+	MOVL  DI, R15
+	NOTL  R15
+	ORL   R9, R15
+	XORL  SI, R15
+	ADDL  R15, R8
+	ROLL  $0x0f, R8
+	ADDL  R9, R8
+	ADDL  $0x2ad7d2bb, R12
+	ADDL  8(CX)(R14*1), R12
+	MOVL  R11, R15
+	NOTL  R15
+	ORL   R13, R15
+	XORL  R10, R15
+	ADDL  R15, R12
+	ROLL  $0x0f, R12
+	ADDL  R13, R12
+	ADDL  $0xeb86d391, DI
+	ADDL  36(BX)(R14*1), DI
+	MOVL  SI, R15
+	NOTL  R15
+	ORL   R8, R15
+	XORL  R9, R15
+	ADDL  R15, DI
+	ROLL  $0x15, DI
+	ADDL  R8, DI
+	ADDL  $0xeb86d391, R11
+	ADDL  36(CX)(R14*1), R11
+	MOVL  R10, R15
+	NOTL  R15
+	ORL   R12, R15
+	XORL  R13, R15
+	ADDL  R15, R11
+	ROLL  $0x15, R11
+	ADDL  R12, R11
+	ADDL  (AX), SI
+	MOVL  SI, (AX)
+	ADDL  64(AX), DI
+	MOVL  DI, 64(AX)
+	ADDL  128(AX), R8
+	MOVL  R8, 128(AX)
+	ADDL  192(AX), R9
+	MOVL  R9, 192(AX)
+	ADDL  4(AX), R10
+	MOVL  R10, 4(AX)
+	ADDL  68(AX), R11
+	MOVL  R11, 68(AX)
+	ADDL  132(AX), R12
+	MOVL  R12, 132(AX)
+	ADDL  196(AX), R13
+	MOVL  R13, 196(AX)
+	ADDQ  $0x00000040, R14
+	CMPQ  R14, DX
+	JB    block
+	RET

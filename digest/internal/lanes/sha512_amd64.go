@@ -12,3 +12,6 @@ func sha512AVX512VL(state *[8][64]byte, data *[16]*byte, size int)
 
 //go:noescape
 func sha512AVX2(state *[8][64]byte, data *[16]*byte, size int)
+
+//go:noescape
+func sha512Solo(state *[8][64]byte, data *[16]*byte, size int)

@@ -13,7 +13,10 @@ import (
 const rowSize = 64
 
 // arguments are those of every block function, loaded into registers.
-type arguments struct{ state, data, size reg.Register }
+type arguments struct {
+	state, data, size reg.Register
+	firstLane         int
+}
 
 func declare(name string) arguments {
 	build.TEXT(name, 0, "func(state *[8][64]byte, data *[16]*byte, size int)")
@@ -30,7 +33,7 @@ func (a arguments) cell(i int) operand.Mem { return operand.Mem{Base: a.state, D
 
 func (a arguments) lane(i int) reg.Register {
 	p := build.GP64()
-	build.MOVQ(operand.Mem{Base: a.data, Disp: 8 * i}, p)
+	build.MOVQ(operand.Mem{Base: a.data, Disp: 8 * (a.firstLane + i)}, p)
 	return p
 }
 
@@ -50,41 +53,49 @@ func (a arguments) eachBlock(blockSize int, body func(offset reg.Register)) {
 // in the register that it came in. swap is nil for a little-endian hash.
 func (v vectors) function(hash string, words int, swap op, rounds func(state, w []op)) {
 	args := declare(hash + v.suffix)
-	state := make([]op, words)
+	cell := func(i int) op { return args.cell(i % words).Offset(i / words * v.size) }
+	state := make([]op, words*v.groups())
 	for i := range state {
 		state[i] = v.reg(i)
-		v.move(state[i], args.cell(i))
+		v.move(state[i], cell(i))
 	}
 	w := v.message()
 	args.eachBlock(16*v.word, func(offset reg.Register) {
-		v.load(w, args, offset, swap)
+		for g := range v.groups() {
+			v.load(w[16*g:], arguments{data: args.data, firstLane: g * v.lanes()}, offset, swap)
+		}
 		rounds(state, w)
 		for i, s := range state {
-			v.add(s, s, args.cell(i))
-			v.move(args.cell(i), s)
+			v.add(s, s, cell(i))
+			v.move(cell(i), s)
 		}
 	})
 	build.VZEROUPPER()
 	build.RET()
 }
 
-// message returns the homes of the sixteen message words: registers with
+// message returns the homes of each group's sixteen message words: registers with
 // AVX-512, otherwise aligned stack slots.
 func (v vectors) message() []op {
-	w := make([]op, 16)
+	w := make([]op, 16*v.groups())
 	if v.evex {
 		for i := range w {
 			w[i] = v.reg(16 + i)
 		}
 		return w
 	}
-	base := build.GP64()
-	build.LEAQ(build.AllocLocal(17*v.size).Offset(v.size-1), base)
-	build.ANDQ(operand.I8(-v.size), base)
+	slots := v.aligned(len(w))
 	for i := range w {
-		w[i] = operand.Mem{Base: base, Disp: i * v.size}
+		w[i] = slots.Offset(i * v.size)
 	}
 	return w
+}
+
+// aligned returns room on the stack for n vectors.
+func (v vectors) aligned(n int) operand.Mem {
+	m := address(build.AllocLocal((n + 1) * v.size).Offset(v.size - 1))
+	build.ANDQ(operand.I8(-v.size), m.Base)
+	return m
 }
 
 // update lets change modify the message word w in a register.

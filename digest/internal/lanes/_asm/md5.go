@@ -6,26 +6,34 @@ import (
 	"github.com/mmcloughlin/avo/build"
 )
 
-// md5 follows RFC 1321, section 3.4.
+// Each of MD5's 64 steps has a constant, a message word and a rotation (RFC 1321,
+// section 3.4).
+func md5Sine(i int) uint64 { return uint64(math.Abs(math.Sin(float64(i+1))) * (1 << 32)) }
+func md5Word(i int) int    { return [4]int{i, 5*i + 1, 3*i + 5, 7 * i}[i/16] % 16 }
+func md5Shift(i int) int {
+	return [4][4]int{{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}}[i/16][i%4]
+}
+
 func md5(sets ...vectors) {
 	sines := make([]uint64, 64)
 	for i := range sines {
-		sines[i] = uint64(math.Abs(math.Sin(float64(i+1))) * (1 << 32))
+		sines[i] = md5Sine(i)
 	}
 	constants := table("md5K", 4, sines)
-	shifts := [4][4]int{{7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}}
 
 	for _, v := range sets {
 		v.function("md5", 4, nil, func(state, w []op) {
 			k := address(constants)
 			for i := range 64 {
-				s := rotated(state, i)
-				a, b := s[0], s[1]
-				v.addWord(a, k.Offset(4*i))
-				v.add(a, a, w[[4]int{i, 5*i + 1, 3*i + 5, 7 * i}[i/16]%16])
-				v.md5Mix(i/16, a, b, s[2], s[3])
-				v.rotateLeft(a, a, shifts[i/16][i%4])
-				v.add(a, a, b)
+				for g := range v.groups() {
+					s := rotated(state[4*g:][:4], i)
+					a, b := s[0], s[1]
+					v.addWord(a, k.Offset(4*i))
+					v.add(a, a, w[16*g+md5Word(i)])
+					v.md5Mix(i/16, a, b, s[2], s[3])
+					v.rotateLeft(a, a, md5Shift(i))
+					v.add(a, a, b)
+				}
 			}
 		})
 	}

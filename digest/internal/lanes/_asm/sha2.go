@@ -42,8 +42,7 @@ func (h sha2) constants() operand.Mem {
 	return table(h.name+"K", h.word, k)
 }
 
-func (h sha2) generate(constants operand.Mem, sets ...vectors) {
-	swap := byteSwap(h.word)
+func (h sha2) generate(constants, swap operand.Mem, sets ...vectors) {
 	for _, v := range sets {
 		v.function(h.name, 8, swap, func(state, w []op) {
 			k := address(constants)

@@ -20,6 +20,14 @@ type vectors struct {
 	size   int  // bytes in a vector
 	word   int  // bytes in a word of the hash
 	evex   bool // AVX-512 instructions are available
+	twice  bool // two groups of lanes take turns, which hides the latency of each
+}
+
+func (v vectors) groups() int {
+	if v.twice {
+		return 2
+	}
+	return 1
 }
 
 func (v vectors) lanes() int { return v.size / v.word }
