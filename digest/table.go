@@ -16,7 +16,6 @@ import (
 	"github.com/kdigest/kdigest/digest/internal/lanes"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/crypto/blake2b"
-	"lukechampine.com/blake3"
 )
 
 // A function is an unkeyed algorithm that the CPU back end has.
@@ -47,7 +46,7 @@ var functions = [...]function{
 	{"sha3-512", "SHA3-512", "", 64, noLanes, func() hash.Hash { return sha3.New512() }, kernelForm{name: "sha3-512"}, false, asmSHA3},
 	{"blake2b", "BLAKE2b", "blake2b512 b2", 64, noLanes, func() hash.Hash { return newBLAKE2b(64) }, kernelForm{name: "blake2b-512"}, false, asmAMD64},
 	{"blake2b-256", "BLAKE2b-256", "", 32, noLanes, func() hash.Hash { return newBLAKE2b(32) }, kernelForm{name: "blake2b-256"}, false, asmAMD64},
-	{"blake3", "BLAKE3", "blake3256 b3", 32, noLanes, func() hash.Hash { return blake3.New(32, nil) }, kernelForm{}, false, asmAMD64},
+	{"blake3", "BLAKE3", "blake3256 b3", 32, noLanes, func() hash.Hash { return new(blake3Hash) }, kernelForm{}, false, asmAMD64},
 	{"crc32", "CRC32", "", 4, noLanes, func() hash.Hash { return crc32.NewIEEE() }, kernelForm{"crc32", rawCRC}, true, asmCRC},
 	{"crc32c", "CRC32C", "", 4, noLanes, func() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }, kernelForm{"crc32c", reversed}, true, asmCRC},
 	{"xxh64", "XXH64", "xxhash64", 8, noLanes, func() hash.Hash { return xxhash.New() }, kernelForm{"xxhash64", reversed}, true, asmXXH},

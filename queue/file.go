@@ -56,6 +56,7 @@ type progress struct {
 	gateSize int64
 	inLine   bool   // the gate holds a place for it
 	link     *link  // set if it reads for its other names too
+	part     *part  // set if it is only that, of another file
 	fifoSeen uint64 // how many streams had been read when it was opened
 	rereads  int
 	shortage time.Time // since when no descriptor has been in sight
@@ -305,6 +306,10 @@ func (w *worker) end(f *file) {
 	}
 	if f.control.kind == opClose && f.control.err() == unix.ECANCELED {
 		unix.Close(f.control.fd)
+	}
+	if f.part != nil {
+		w.endPart(f)
+		return
 	}
 	if f.Err == nil && f.Digests == nil {
 		f.Size = f.pos

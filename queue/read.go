@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"cmp"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -24,6 +26,10 @@ type reader struct {
 	resync     bool  // a read surprised: drain those after it, and go on from pos
 	readable   bool  // a stream's poll has completed
 
+	limit int64   // if not 0, where reading stops
+	parts []*part // that follow the limit
+	whole bool    // not to be split
+
 	chunks      [maxAhead]chunk
 	first, used int
 	feeding     bool // the first chunk is with the hashers
@@ -39,8 +45,11 @@ type chunk struct {
 func (r *reader) chunk(i int) *chunk { return &r.chunks[(r.first+i)%maxAhead] }
 
 func (f *file) long() bool {
-	return f.positional && f.phase >= awaitingRoom && f.phase <= reading && f.size-f.pos >= longFile
+	return f.positional && f.phase >= awaitingRoom && f.phase <= reading && f.left() >= longFile
 }
+
+// left is how many bytes a file is expected to read yet.
+func (r *reader) left() int64 { return cmp.Or(r.limit, r.size) - r.pos }
 
 // atRest reports whether a file could go to another worker as it is.
 func (f *file) atRest() bool { return f.phase == awaitingRoom || f.phase == reading && f.used == 0 }
@@ -52,7 +61,11 @@ func (w *worker) read(f *file) (moved bool) {
 	}
 	if f.used == 0 {
 		f.next, f.resync = f.pos, false
+		if f.phase == reading && f.limit != 0 && f.pos == f.limit {
+			return w.atLimit(f) || moved
+		}
 	}
+	w.split(f)
 	w.startStreaming(f) // if it was handed over, and there is room
 	for f.phase == reading && !f.resync && !f.leaving && w.request(f) {
 		moved = true
@@ -134,7 +147,7 @@ func (w *worker) readFailed(f *file, c *chunk) {
 }
 
 func (w *worker) reachedEnd(f *file) {
-	if !w.Stable || f.stream || f.File != nil || !f.changed() {
+	if !w.Stable || f.part != nil || f.stream || f.File != nil || !f.changed() {
 		w.finishSinks(f)
 		return
 	}
@@ -179,7 +192,7 @@ func (w *worker) request(f *file) bool {
 	known := f.positional && f.next < f.size
 	probing := f.positional && f.next == f.size
 	switch {
-	case f.used >= ahead:
+	case f.used >= ahead || f.limit != 0 && f.next >= f.limit:
 		return false
 	case known:
 	case probing && f.used > 0:
@@ -225,6 +238,9 @@ func (w *worker) request(f *file) bool {
 			}
 			return false
 		}
+		if f.limit != 0 {
+			c.buf = c.buf[:min(int64(len(c.buf)), f.limit-f.next)]
+		}
 		if c.end += int64(len(c.buf)); known {
 			c.end = min(c.end, f.size)
 		}
@@ -261,7 +277,7 @@ func (w *worker) poll(f *file) bool {
 // release frees the first chunk, which is not in flight.
 func (w *worker) release(f *file) {
 	if c := f.chunk(0); c.pool != nil {
-		c.pool.put(c.buf)
+		c.pool.put(c.buf[:cap(c.buf)])
 	}
 	f.first, f.used, f.feeding = (f.first+1)%maxAhead, f.used-1, false
 }

@@ -150,7 +150,7 @@ func (w *worker) chooseLeavers(n int) {
 		return
 	}
 	movable := slices.DeleteFunc(slices.Clone(w.files), func(f *file) bool { return !f.long() || f.inKernel() })
-	slices.SortFunc(movable, func(a, b *file) int { return cmp.Compare(b.size-b.pos, a.size-a.pos) })
+	slices.SortFunc(movable, func(a, b *file) int { return cmp.Compare(b.left(), a.left()) })
 	for first := 1; first >= 0; first-- {
 		for i := first; i < len(movable) && n > 0; i, n = i+2, n-1 {
 			movable[i].leaving = true
