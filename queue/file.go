@@ -156,6 +156,9 @@ func (w *worker) open(f *file) {
 	if !f.blocking {
 		flags |= unix.O_NONBLOCK
 	}
+	if !w.touches { // spares a write to each inode
+		flags |= unix.O_NOATIME
+	}
 	if f.Accept == RegularOnly {
 		flags |= unix.O_NOFOLLOW
 	}
@@ -175,6 +178,8 @@ func (w *worker) opened(f *file) {
 		w.starve(f, err)
 	case err == unix.EAGAIN && !f.blocking: // someone holds a lease
 		f.blocking, f.phase = true, unopened
+	case err == unix.EPERM && f.control.flags&unix.O_NOATIME != 0: // someone else's file
+		w.touches, f.phase = true, unopened
 	case f.retryPlain(err):
 		f.phase = unopened
 	default:

@@ -22,6 +22,7 @@ type worker struct {
 	depth                  int    // lower than maxDepth after descriptors ran short
 	spareCore              bool   // a core has no long file, and could do the copying
 	turn                   uint64 // all tasks before this one are finished
+	touches                bool   // reads update access times, as O_NOATIME has been refused
 	retry                  bool   // files that found no descriptor should try again
 
 	files     []*file

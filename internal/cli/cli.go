@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kdigest/kdigest/internal/backup"
 	"github.com/kdigest/kdigest/internal/console"
@@ -119,6 +120,7 @@ func (in *invocation) parse(args []string) error {
 	var refused error
 	app := cli.App{
 		Name: "kdigest", HideHelp: true, HideHelpCommand: true, HideVersion: true, Writer: io.Discard, ErrWriter: io.Discard,
+		Compiled:       time.Unix(0, 0), // or it asks the file system
 		Action:         func(*cli.Context) error { return in.command.run(in) },
 		OnUsageError:   func(*cli.Context, error, bool) error { return refused },
 		ExitErrHandler: func(*cli.Context, error) {},
