@@ -1,6 +1,13 @@
 package queue
 
-import "golang.org/x/sys/unix"
+import (
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// mapped counts the bytes in all pools, where tests look for leaks.
+var mapped atomic.Int64
 
 // A bufferPool hands out page-aligned buffers of one size from outside the Go
 // heap. It maps them as they are needed, and reuses the warmest first.
@@ -27,6 +34,7 @@ func (p *bufferPool) get() ([]byte, error) {
 		}
 		p.mappings = append(p.mappings, mapping)
 		p.made += n
+		mapped.Add(int64(len(mapping)))
 		for i := n - 1; i >= 0; i-- {
 			p.put(mapping[i*p.size:][:p.size:p.size])
 		}
@@ -40,5 +48,6 @@ func (p *bufferPool) put(buf []byte) { p.free = append(p.free, buf) }
 func (p *bufferPool) unmap() {
 	for _, mapping := range p.mappings {
 		unix.Munmap(mapping)
+		mapped.Add(-int64(len(mapping)))
 	}
 }

@@ -35,7 +35,8 @@ func (w *worker) prepareCache(f *file) {
 		return
 	}
 	// A borrowed descriptor shares its flags with other processes.
-	if f.direct = f.File == nil && disk.CanReadDirect(f.fd) && setFlag(f.fd, unix.O_DIRECT, true); f.direct {
+	// A block device's node lies on a file system in memory, which says nothing of it.
+	if f.direct = f.File == nil && (f.stat.kind == unix.S_IFBLK || disk.CanReadDirect(f.fd)) && setFlag(f.fd, unix.O_DIRECT, true); f.direct {
 		f.positional = true
 		return
 	}

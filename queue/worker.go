@@ -73,7 +73,11 @@ func work(r *run, s *seat) {
 
 func (w *worker) setUpSystem() (err error) {
 	w.ringless = false
-	if w.sys, err = newSystem(w.budget, &w.counts); err == nil && w.wrap != nil {
+	w.sys, err = newSystem(w.budget, &w.counts)
+	if isShortage(err) && w.seat != w.seats[0] { // the first has a ring, and the descriptors
+		w.sys, w.counts.Sync, err = &plainSystem{counts: &w.counts}, true, nil
+	}
+	if err == nil && w.wrap != nil {
 		w.sys = w.wrap(w.sys)
 	}
 	return err

@@ -2,6 +2,7 @@
 package kerneltest
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -43,5 +44,37 @@ func Need(t testing.TB, what string, err error) {
 		t.Fatalf("needs %s: %v", what, err)
 	default:
 		t.Skipf("SKIPPED, needs %s: %v", what, err)
+	}
+}
+
+// NeedRoot skips a test that the guest, where tests run as root, will run instead.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("SKIPPED, needs root")
+	}
+}
+
+// LoopDevice returns a read-only block device with a file's content, which lasts
+// until the test's end.
+func LoopDevice(t testing.TB, path string) string {
+	t.Helper()
+	NeedRoot(t)
+	open := func(path string) int {
+		f, err := os.Open(path)
+		Need(t, "a loop device", err)
+		t.Cleanup(func() { f.Close() })
+		return int(f.Fd())
+	}
+	control, config := open("/dev/loop-control"), unix.LoopConfig{Fd: uint32(open(path))}
+	config.Info.Flags = unix.LO_FLAGS_AUTOCLEAR | unix.LO_FLAGS_READ_ONLY
+	for {
+		n, err := unix.IoctlRetInt(control, unix.LOOP_CTL_GET_FREE)
+		Need(t, "a loop device", err)
+		device := fmt.Sprint("/dev/loop", n)
+		if err := unix.IoctlLoopConfigure(open(device), &config); err != unix.EBUSY {
+			Need(t, "a loop device", err)
+			return device
+		}
 	}
 }

@@ -1,0 +1,95 @@
+package digest
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	"github.com/kdigest/kdigest/internal/kerneltest"
+	"golang.org/x/sys/unix"
+)
+
+func TestKernelVectors(t *testing.T) {
+	kerneltest.NeedAFALG(t)
+	unhex := func(s string) []byte { b, _ := hex.DecodeString(s); return b }
+	named := func(name string) *Algorithm {
+		a, err := Lookup(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return a
+	}
+	for _, v := range append(vectors(t),
+		vector{named("md4"), "RFC 1320", "a448017aaf21d8525fc10ae87aa6729d", []byte("abc")},
+		vector{named("crc32c-generic"), "the check string", "e3069283", []byte("123456789")},
+		vector{keyed(t, "cmac(aes)", unhex("2b7e151628aed2a6abf7158809cf4f3c")), "RFC 4493", "070a16b46b4d4144f79bdd9dd04a287c", unhex("6bc1bee22e409f96e93d7e117393172a")},
+	) {
+		a, err := v.algorithm.On(Kernel)
+		if (err != nil) != (v.algorithm.kernel.name == "") {
+			t.Fatalf("%s: %v", v.algorithm.Name(), err)
+		}
+		if err == nil {
+			v.checkHash(t, a)
+		}
+	}
+}
+
+func TestKernelKeys(t *testing.T) {
+	kerneltest.NeedAFALG(t)
+	cpu := keyed(t, "hmac-sha256", counting(500_000)) // more than the kernel takes
+	kernel, err := cpu.On(Kernel)
+	if err != nil {
+		t.Fatal(err)
+	}
+	vector{cpu, "a huge key", hex.EncodeToString(cpu.newCPU().Sum(nil)), nil}.checkHash(t, kernel)
+
+	cmac, err := Lookup("cmac(aes)")
+	if err != nil || !cmac.NeedsKey() {
+		t.Fatalf("cmac(aes) should need a key: %v", err)
+	}
+	if _, err := cmac.WithKey([]byte("short")); err == nil || !strings.Contains(err.Error(), "5-byte key") {
+		t.Errorf("got %v for a short key", err)
+	}
+}
+
+func TestRefusalsAreToldApart(t *testing.T) {
+	for _, c := range []struct {
+		err            error
+		restrict, want string
+	}{
+		{unix.EAFNOSUPPORT, "", "has no AF_ALG"},
+		{unix.EAFNOSUPPORT, "2", "af_alg_restrict=2"},
+		{unix.EPERM, "1", "seccomp"},
+		{unix.ENOENT, "1", "af_alg_restrict=1"},
+		{unix.ENOENT, "0", `knows no algorithm "md5"`},
+	} {
+		if got := explain("md5", c.err, c.restrict).Error(); !strings.Contains(got, c.want) {
+			t.Errorf("%v with restrict=%q: got %q, want %q in it", c.err, c.restrict, got, c.want)
+		}
+	}
+}
+
+func TestBestDriver(t *testing.T) {
+	entry := func(name, driver, priority string) string {
+		return "name         : " + name + "\ndriver       : " + driver + "\nmodule       : kernel\npriority     : " + priority + "\n\n"
+	}
+	list := entry("sha1", "sha1-generic", "100") + entry("sha1", "sha1-ni", "250") + entry("md5", "md5-generic", "300")
+	if got := bestDriver(list, "sha1"); got != "sha1-ni" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAutoAsksTheKernelOnlyWithoutFastCode(t *testing.T) {
+	slow := *findFunction("sha1")
+	slow.assembly = ""
+	want := CPU
+	if kernelHas("sha1") {
+		want = Kernel
+	}
+	if a := slow.algorithm(); a.BackendFor(1<<20) != want || a.BackendFor(4096) != CPU {
+		t.Errorf("portable code: got %v for a large file and %v for a small one", a.BackendFor(1<<20), a.BackendFor(4096))
+	}
+	if a := Builtin("md5"); a.base.assembly.present() && a.BackendFor(1<<30) != CPU {
+		t.Error("fast code was passed over")
+	}
+}

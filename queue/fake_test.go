@@ -1,0 +1,235 @@
+package queue
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kdigest/kdigest/digest"
+	"golang.org/x/sys/unix"
+)
+
+// A fakeSystem carries out operations late and in a seeded random order, through
+// a function that may meddle with each.
+type fakeSystem struct {
+	system  // the real one, only to be closed
+	t       *testing.T
+	random  *rand.Rand
+	perform func(*op, *rand.Rand) int
+	queued  []*op
+}
+
+func (s *setup) fake(seed uint64, perform func(*op, *rand.Rand) int) {
+	var workers atomic.Uint64
+	s.wrap = func(real system) system {
+		return &fakeSystem{system: real, t: s.T, random: rand.New(rand.NewPCG(seed, workers.Add(1))), perform: perform}
+	}
+}
+
+func (f *fakeSystem) inFlight() int { return len(f.queued) }
+
+func (f *fakeSystem) submit(o *op) {
+	if o.kind == opSend && o.flags&unix.MSG_MORE == 0 {
+		f.t.Error("a send without MSG_MORE ends the message")
+	}
+	for _, other := range f.queued {
+		if other.fd == o.fd && other.kind != opOpen && o.kind != opOpen && (o.kind != opRead || o.offset < 0) {
+			f.t.Errorf("operation %d could overtake %d on the same descriptor", o.kind, other.kind)
+		}
+	}
+	o.pending, f.queued = true, append(f.queued, o)
+}
+
+func (f *fakeSystem) collect(wait bool) (int, error) {
+	n := f.random.IntN(len(f.queued) + 1)
+	if wait {
+		n = max(n, 1)
+	}
+	for range n {
+		i := f.random.IntN(len(f.queued))
+		f.queued[i].complete(f.perform(f.queued[i], f.random))
+		f.queued = slices.Delete(f.queued, i, i+1)
+	}
+	return n, nil
+}
+
+func (f *fakeSystem) close() bool {
+	for _, o := range f.queued {
+		o.complete(-int(unix.ECANCELED))
+	}
+	return f.system.close()
+}
+
+// shortened performs a read or a send of only the first n bytes.
+func shortened(o *op, n int) int {
+	short := *o
+	short.buf = o.buf[:n]
+	return perform(&short)
+}
+
+func randomSizes(random *rand.Rand, n int) (sizes []int) {
+	for range n {
+		sizes = append(sizes, random.IntN([]int{2, 200, 5000, 5000, 100_000, 100_000, 600_000}[random.IntN(7)]))
+	}
+	return append(sizes, 3<<20, smallChunk, 2<<20)
+}
+
+// harmless does to operations what must make no difference to any result.
+func harmless(o *op, random *rand.Rand) int {
+	switch n := random.IntN(40); {
+	case n < 8 && o.kind == opRead:
+		return shortened(o, 1+random.IntN(len(o.buf)))
+	case n == 8 && !o.plain && (o.kind == opOpen || o.kind == opRead || o.kind == opClose):
+		return -int(unix.ECANCELED)
+	case n == 9 && o.kind == opOpen:
+		return -int(unix.EMFILE)
+	}
+	return perform(o)
+}
+
+func TestReorderedAndShortenedOperations(t *testing.T) {
+	c := newCorpus(t, randomSizes(rand.New(rand.NewPCG(1, 1)), 60)...)
+	eachSetup(t, func(s setup) {
+		defer checkNoLeak(s.T)()
+		for seed := range scaled(16) {
+			s.fake(uint64(seed), harmless)
+			s.Jobs, s.Depth, s.Stable = 1+seed%3, []int{0, 1, 5, 0}[seed%4], seed%5 == 0
+			s.expectAll(c, s.run(Files(c.paths, s.algorithms("md5", "sha256", "crc32")[seed%2:]...)))
+		}
+	})
+}
+
+// A socket that was given up in mid-message, or lost its state to a short send,
+// would go on to give valid-looking digests.
+func TestFailuresNeverBecomeDigests(t *testing.T) {
+	c := newCorpus(t, randomSizes(rand.New(rand.NewPCG(2, 2)), 120)...)
+	eachSetup(t, func(s setup) {
+		defer checkNoLeak(s.T)()
+		good, failed := 0, 0
+		for seed := range scaled(16) {
+			s.fake(uint64(seed), func(o *op, random *rand.Rand) int {
+				switch n := random.IntN(40); {
+				case n == 0 && o.kind != opClose:
+					return -int(unix.EIO)
+				case n == 1 && (o.kind == opSend || o.kind == opRecv):
+					return shortened(o, len(o.buf)/2)
+				}
+				return harmless(o, random)
+			})
+			s.Depth = 6
+			for i, r := range s.hash(c.paths...) {
+				switch {
+				case r.Err == nil:
+					s.expect(r, c.contents[i])
+					good++
+				case r.Digests != nil || !errors.Is(r.Err, unix.EIO) && !errors.Is(r.Err, errShort):
+					s.Errorf("%s: digests %x with the error %v", r.Path, r.Digests, r.Err)
+				default:
+					failed++
+				}
+			}
+		}
+		if good == 0 || failed == 0 {
+			s.Errorf("%d good and %d failed: the test needs both", good, failed)
+		}
+	})
+}
+
+func TestSplitFile(t *testing.T) {
+	c := newCorpus(t, 20<<20+77)
+	for seed := range scaled(16) {
+		s := setup{t, Options{Jobs: 2 + seed%4, Stable: seed%3 == 0}, digest.CPU}
+		var descriptors sync.Map
+		const bad = 17 << 20
+		s.fake(uint64(seed), func(o *op, random *rand.Rand) int {
+			if o.kind != opRead {
+				return perform(o)
+			}
+			// Odd seeds have a bad sector, and some others a fault that passes.
+			_, seen := descriptors.LoadOrStore(o.fd, true)
+			if seed%2 == 1 && o.offset <= bad && bad < o.offset+int64(len(o.buf)) || seed%4 == 2 && !seen && o.offset > 4<<20 {
+				return -int(unix.EIO)
+			}
+			return harmless(o, random)
+		})
+		done := checkNoLeak(t)
+		if r := s.run(Files(c.paths, digest.Builtin("blake3")))[0]; seed%2 == 0 {
+			s.expect(r, c.contents[0])
+		} else if !errors.Is(r.Err, unix.EIO) {
+			t.Errorf("seed %d: got %x and %v for a file with a bad sector", seed, r.Digests, r.Err)
+		}
+		done()
+		readers := 0
+		for range descriptors.Range {
+			readers++
+		}
+		if readers < 2 {
+			t.Errorf("seed %d: the file was not split", seed)
+		}
+	}
+}
+
+// The disk has one head, which costs a seek whenever a read does not follow the last.
+func TestSimulatedHardDisk(t *testing.T) {
+	c := newCorpus(t, slices.Repeat([]int{2 << 20}, 8)...)
+	needDisk(t, c)
+	seeksWith := func(rotates bool, depth int) (seeks int) {
+		c.evict(t)
+		var mu sync.Mutex
+		var head fileID
+		s := setup{t, Options{Jobs: 2, Depth: depth, seeks: func(int, uint64) bool { return rotates }}, digest.CPU}
+		s.fake(1, func(o *op, _ *rand.Rand) int {
+			mu.Lock()
+			defer mu.Unlock()
+			if st, _ := statOf(o.fd); o.kind == opRead && st.id != head {
+				head = st.id
+				seeks++
+			}
+			return perform(o)
+		})
+		s.expectAll(c, s.hash(c.paths...))
+		return seeks
+	}
+	hard, solid, forced := seeksWith(true, 0), seeksWith(false, 0), seeksWith(true, 8)
+	t.Logf("seeks: %d as a hard disk, %d as solid state, %d with a depth of 8", hard, solid, forced)
+	if hard != len(c.paths) || solid <= 2*hard || forced <= 2*hard {
+		t.Error("want one seek a file on a hard disk, and otherwise files in parallel")
+	}
+}
+
+func TestFilesThatChangeWhileRead(t *testing.T) {
+	const size = 200_000
+	eachSetup(t, func(s setup) {
+		for _, stable := range []bool{false, true} {
+			for _, final := range []int{0, 70_000, size + 1, 5 * size} {
+				c := newCorpus(s, size)
+				var once sync.Once
+				s.fake(1, func(o *op, _ *rand.Rand) int {
+					if o.kind == opRead {
+						once.Do(func() { rewrite(s, c.paths[0], noise()[:final]) })
+					}
+					return perform(o)
+				})
+				s.Stable = stable
+				r := s.hash(c.paths...)[0]
+				if s.expect(r, noise()[:final]); stable && !r.ModTime.Equal(modTime(s, r.Path)) {
+					s.Error("the time is that of the earlier content")
+				}
+			}
+		}
+		c, version := newCorpus(s, size), 0
+		s.fake(1, func(o *op, _ *rand.Rand) int {
+			if o.kind == opRead && o.offset == 0 {
+				version++
+				rewrite(s, c.paths[0], noise()[version:][:size-version])
+			}
+			return perform(o)
+		})
+		if r := s.hash(c.paths...)[0]; !errors.Is(r.Err, ErrChanged) {
+			s.Errorf("got %v for a file that never settles", r.Err)
+		}
+	})
+}
