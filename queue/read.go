@@ -103,8 +103,8 @@ func (w *worker) consume(f *file) bool {
 	case c.start != f.pos: // read ahead of a short read
 	case c.res < 0:
 		w.readFailed(f, c)
-	case c.res == 0 && f.positional && f.pos < f.size && !c.plain:
-		f.plain, f.resync = true, true // an early end is believed only of a plain read
+	case c.res == 0 && !c.plain && !f.stream && (f.positional && f.pos < f.size || f.size == 0 && !f.exact):
+		f.plain, f.resync = true, true // an end that may be early is believed only of a plain read
 	case c.res == 0:
 		w.reachedEnd(f)
 		return true
@@ -128,7 +128,7 @@ func (r *reader) sawEnd() bool {
 		return true
 	}
 	c := r.chunk(1)
-	return r.used > 1 && !c.pending && c.res == 0 && c.start == r.pos && r.pos >= r.size
+	return r.used > 1 && !c.pending && c.res == 0 && c.start == r.pos && r.pos == r.size
 }
 
 func (w *worker) readFailed(f *file, c *chunk) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
-	"golang.org/x/sys/unix"
 )
 
 // sharedFiles is what the jobs of a run can have in common: a hard disk, the data
@@ -16,64 +15,9 @@ type sharedFiles struct {
 	streamsRead atomic.Uint64
 
 	mu      sync.Mutex
-	devices devices
+	gates   map[uint64]*disk.Gate // by device
 	links   map[fileID]*link
 	streams map[fileID]uint64 // the value of streamsRead after each was last read
-}
-
-type devices map[uint64]device
-
-// A device is what is known of the storage with one st_dev.
-type device struct {
-	gate  *disk.Gate // nil unless it is a hard disk
-	exact bool       // see reader
-}
-
-// enterDisk reports whether a file's device is ready for it.
-func (w *worker) enterDisk(f *file) bool {
-	// A job of one small file should not pay for a look at the device.
-	if f.size == 0 || f.seq == 0 && !f.large {
-		return true
-	}
-	d, known := w.devices[f.stat.id.dev]
-	if !known {
-		d = w.learnDevice(f)
-	}
-	gate := d.gate
-	f.exact = d.exact && f.positional && f.stat.kind == unix.S_IFREG
-	if gate == nil || !f.inLine && w.Cache != BypassCache && len(disk.Uncached(f.fd, f.size, f.stat.owner)) == 0 {
-		return true
-	}
-	if f.inLine = !gate.Enter(f.seq, f.size); f.inLine {
-		return false
-	}
-	f.gate, f.gateSize = gate, f.size
-	unix.Fadvise(f.fd, 0, 0, unix.FADV_SEQUENTIAL)
-	return true
-}
-
-func (w *worker) learnDevice(f *file) device {
-	s, dev := &w.shared, f.stat.id.dev
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.devices == nil {
-		s.devices = devices{}
-	}
-	d, known := s.devices[dev]
-	if !known {
-		if d.exact = disk.ExactSizes(f.fd); w.Depth == 0 && w.seeks(f.fd, dev) {
-			d.gate = new(disk.Gate)
-		}
-	}
-	s.devices[dev], w.devices[dev] = d, d
-	return d
-}
-
-func (w *worker) leaveDisk(f *file) {
-	if f.gate != nil {
-		f.gate.Leave(f.gateSize)
-		f.gate, w.unblocked = nil, true
-	}
 }
 
 // A link is the result for data with several names, from the first to be opened.

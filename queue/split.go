@@ -51,6 +51,7 @@ func (w *worker) split(f *file) {
 		}
 		p := w.newFile(&task{Result: Result{Job: f.Job}}, f.seq)
 		p.fd, p.stat, p.phase, p.part = fd, f.stat, reading, &part{end: start + length}
+		p.plain, p.blocking = f.plain, f.blocking
 		p.reader = reader{size: f.size, positional: true, pos: start, next: start, limit: p.part.end}
 		p.sinks = append(p.sinks, sink{stream: f.sinks[0].stream.Part(start), socket: -1})
 		f.parts, start = append(f.parts, p.part), p.part.end

@@ -36,7 +36,7 @@ type worker struct {
 	hashers    hashers
 	small, big bufferPool
 	probe      [1]byte
-	devices    devices
+	devices    map[uint64]*device
 	sums       sumArena
 	counts     Counts // not yet added to Stats
 }
@@ -50,7 +50,7 @@ type census struct {
 }
 
 func work(r *run, s *seat) {
-	w := &worker{run: r, seat: s, maxDepth: r.budget.depth, maxStreaming: r.budget.streaming, devices: devices{}}
+	w := &worker{run: r, seat: s, maxDepth: r.budget.depth, maxStreaming: r.budget.streaming, devices: map[uint64]*device{}}
 	defer w.shutDown()
 	if w.ringless = s == r.seats[0] && r.budget.io == AutoIO && !r.budget.oneRing && r.wrap == nil; w.ringless {
 		w.sys = &plainSystem{counts: &w.counts}

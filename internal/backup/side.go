@@ -40,12 +40,16 @@ func (j *job) openSides(request Audit) (old, new *side, err error) {
 	if request.StripPrefix != "" {
 		prefix = strings.TrimSuffix(path.Clean(request.StripPrefix), "/") + "/"
 	}
-	rename := func(name string) string {
-		if local := walk.FromWindows(name); local != name && len(j.roots) > 0 && !walk.Exists(j.roots[0]+"/"+name) {
-			name = local
-		}
+	strip := func(name string) string {
 		name, cut := strings.CutPrefix(path.Clean(name), prefix)
 		stripped = stripped || cut
+		return name
+	}
+	rename := func(listed string) string {
+		name, local := strip(listed), walk.FromWindows(listed)
+		if local != listed && len(j.roots) > 0 && !walk.Exists(j.roots[0]+"/"+name) && walk.Exists(j.roots[0]+"/"+strip(local)) {
+			return strip(local)
+		}
 		return name
 	}
 	for _, s := range lists {

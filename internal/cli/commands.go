@@ -50,7 +50,7 @@ func commands() []*command {
 			{"kdigest hmac-sha256 --key-file k a.tar", "make a keyed digest"},
 		},
 	}, {
-		name: "check", operands: "[LIST...]", summary: "verify files against lists or a pasted digest", run: (*invocation).verify, reads: true,
+		name: "check", operands: "[LIST...]", summary: "verify files against lists or one digest", run: (*invocation).verify, reads: true,
 		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input.",
 		options: append(checkOptions(), optExclude, optExcludeFrom, optShard),
 		examples: []example{
@@ -67,7 +67,7 @@ func commands() []*command {
 			{"kdigest snapshot photos -o photos.sum --accept a.jpg", "take a.jpg as it is"},
 		},
 	}, {
-		name: "audit", operands: "OLD NEW", summary: "say what differs between trees, snapshots or lists", run: (*invocation).audit, reads: true,
+		name: "audit", operands: "OLD NEW", summary: "compare trees, snapshots or lists", run: (*invocation).audit, reads: true,
 		about:   "Compare two sides, each a directory, a snapshot or a list. A path is corrupt\n(other content, the same mtime), modified, moved, new, missing or unreadable.",
 		options: []*option{optAll, optQuick, optResume, optStripPrefix, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
 		examples: []example{

@@ -107,7 +107,7 @@ var (
 		func(s *settings, v string) error { s.backend = v; return nil }).from("KDIGEST_BACKEND")
 	optIO = valued("io", 0, ioPaths, "who reads: io_uring or plain system calls",
 		func(s *settings, v string) error { s.io = v; return nil }).from("KDIGEST_IO")
-	optCache = valued("cache", 0, caching, "drop: spare the page cache; bypass: read the medium",
+	optCache = valued("cache", 0, caching, "drop spares the cache; bypass reads the medium",
 		func(s *settings, v string) error { return choose(v, caching, &s.queue.Cache) })
 	optKeyFile    = text("key-file", 0, "FILE", "the key for hmac-ALG, as raw bytes", func(s *settings, v string) { s.keyFile = &v })
 	optProgress   = flag("progress", 0, "show progress even without a terminal", func(s *settings) { s.progress = console.Always })
@@ -142,7 +142,7 @@ var (
 
 	optAlgorithm     = valued("algorithm", 'a', "ALG", "use ALG in place of sha256 or a guess", setAlgorithm)
 	optSnapshot      = text("output", 'o', "FILE", "the snapshot to write or update", func(s *settings, v string) { s.output = v })
-	optAccept        = text("accept", 0, "PATH", "record PATH as it is now, though it looks corrupt", func(s *settings, v string) { s.accept = append(s.accept, v) })
+	optAccept        = text("accept", 0, "PATH", "record PATH as it is, though it looks corrupt", func(s *settings, v string) { s.accept = append(s.accept, v) })
 	optForceSnapshot = flag("force", 0, "update even if most of the tree has gone", func(s *settings) { s.force = true })
 	optAll           = flag("all", 0, "also list what is the same", func(s *settings) { s.all = true })
 	optQuick         = flag("quick", 0, "trust equal sizes and mtimes; finds no rot", func(s *settings) { s.quick = true })

@@ -33,6 +33,7 @@ func (in *invocation) speed() (err error) {
 		in.PrintText(heading + "\n")
 	}
 	var choices, refusals []string
+	refused := map[string][]string{}
 	for _, a := range algorithms {
 		if a.NeedsKey() {
 			if a, err = a.WithKey(make([]byte, 16)); err != nil {
@@ -48,7 +49,7 @@ func (in *invocation) speed() (err error) {
 			kernel = in.printRates(a, "kernel", driver, rates)
 		} else if in.json {
 			in.Print(console.Object(nil).Text("algorithm", a.Name()).Text("backend", "kernel").Text("error", refusal).Line())
-		} else if !slices.Contains(refusals, refusal) {
+		} else if refused[refusal] = append(refused[refusal], a.Name()); len(refused[refusal]) == 1 {
 			refusals = append(refusals, refusal)
 		}
 		if a.Code() != "" {
@@ -73,7 +74,7 @@ func (in *invocation) speed() (err error) {
 		return nil
 	}
 	for _, refusal := range refusals {
-		in.PrintText("\nNo kernel row where " + refusal + ".")
+		in.PrintText("\nNo kernel row for " + strings.Join(refused[refusal], ", ") + ":\n  " + refusal + "\n")
 	}
 	in.PrintText("\nFor this machine:\nKDIGEST_BACKEND=" + advice + "\n")
 	return nil

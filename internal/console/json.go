@@ -63,9 +63,6 @@ func (o Object) Float(key string, value float64) Object {
 	return strconv.AppendFloat(o.key(key), value, 'f', 1, 64)
 }
 
-// Bool adds true or false.
-func (o Object) Bool(key string, value bool) Object { return strconv.AppendBool(o.key(key), value) }
-
 // Open begins an inner object.
 func (o Object) Open(key string) Object { return append(o.key(key), '{') }
 

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"context"
+	"crypto/md5"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/kdigest/kdigest/internal/kerneltest"
+)
+
+// A fuseFile is a file whose reads go as a test wants.
+type fuseFile struct {
+	fs.Inode
+	content []byte
+	size    int // that it claims
+	most    int // bytes in one read; if not 0, reads bypass the page cache
+	badAt   int // if not 0, a byte that cannot be read
+}
+
+func (f *fuseFile) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	out.Mode, out.Size, out.Mtime, out.Nlink = 0o644, uint64(f.size), 1e9, 1
+	return 0
+}
+
+func (f *fuseFile) Open(context.Context, uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	if f.most > 0 {
+		return nil, fuse.FOPEN_DIRECT_IO, 0
+	}
+	return nil, 0, 0
+}
+
+func (f *fuseFile) Read(_ context.Context, _ fs.FileHandle, buf []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	start, n := min(int(offset), len(f.content)), len(buf)
+	if f.most > 0 {
+		n = min(n, f.most)
+	}
+	end := min(start+n, len(f.content))
+	if f.badAt > 0 && start <= f.badAt && f.badAt < end {
+		return nil, syscall.EIO
+	}
+	return fuse.ReadResultData(f.content[start:end]), 0
+}
+
+// mount serves the files in a new directory until the test's end.
+func (p place) mount(dir string, files map[string]*fuseFile) {
+	kerneltest.NeedRoot(p)
+	check(p, os.MkdirAll(p.path(dir), 0o755))
+	root := new(fs.Inode)
+	server, err := fs.Mount(p.path(dir), root, &fs.Options{
+		MountOptions: fuse.MountOptions{DirectMountStrict: true, AllowOther: true},
+		OnAdd: func(ctx context.Context) {
+			for name, f := range files {
+				root.AddChild(name, root.NewPersistentInode(ctx, f, fs.StableAttr{Mode: syscall.S_IFREG}), false)
+			}
+		},
+	})
+	kerneltest.Need(p, "FUSE", err)
+	p.Cleanup(func() {
+		syscall.Unmount(p.path(dir), syscall.MNT_DETACH)
+		server.Wait()
+	})
+}
+
+func TestKernelMiscountsOnFUSE(t *testing.T) {
+	const size = 300_000
+	p, files := newPlace(t), map[string]*fuseFile{}
+	for _, most := range []int{1000, 4096, 40_000, 1 << 20} {
+		for _, claimed := range []int{size, 0, most, size + 5000, 100_000} {
+			files[fmt.Sprint(most, "-", claimed)] = &fuseFile{content: noise()[:size], size: claimed, most: most}
+		}
+	}
+	p.mount("f", files)
+	commands := []string{"kdigest md5 f/*", "kdigest md5 --io uring f/*", "for f in f/*; do kdigest md5 --io uring <$f; done"}
+	p.write("empty/.keep", nil)
+	check(t, os.Mkdir(p.path("stacked"), 0o777))
+	if syscall.Mount("overlay", p.path("stacked"), "overlay", 0, "lowerdir="+p.path("f")+":"+p.path("empty")) == nil {
+		defer syscall.Unmount(p.path("stacked"), syscall.MNT_DETACH)
+		commands = append(commands, "kdigest md5 --io uring stacked/*")
+	}
+	for _, command := range commands {
+		if o := p.expect(0, "sh", "-c", command); strings.Count(o.stdout, fmt.Sprintf("%x", md5.Sum(noise()[:size]))) != len(files) {
+			t.Errorf("%s: %v", command, o)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kdigest/kdigest/internal/kerneltest"
+	"golang.org/x/sys/unix"
+)
+
+func TestInterruptLeavesTheOldList(t *testing.T) {
+	p := newPlace(t)
+	old := p.expect(0, "kdigest", "md5", "/dev/null").stdout
+	p.write("list", []byte(old))
+	partials := func() int { names, _ := filepath.Glob(p.path("*.partial")); return len(names) }
+	for _, signal := range []unix.Signal{unix.SIGINT, unix.SIGTERM} {
+		c := p.command("kdigest", "md5", "-o", "list", "/dev/null", "/dev/zero").start()
+		p.await("the new list", func() bool { return partials() > 0 })
+		c.Process.Signal(signal)
+		if o := c.wait(); o.status != -int(signal) || p.read("list") != old || partials() > 0 {
+			t.Errorf("%v: %v, and the list is %q", signal, o, p.read("list"))
+		}
+	}
+}
+
+func TestClosedPipeEndsAnEndlessJob(t *testing.T) {
+	o := newPlace(t).expect(0, "sh", "-c", "kdigest md5 /dev/null /dev/zero | head -n 1")
+	if o != (outcome{stdout: "d41d8cd98f00b204e9800998ecf8427e  /dev/null\n"}) {
+		t.Error(o)
+	}
+}
+
+func TestSIGUSR1PrintsProgress(t *testing.T) {
+	p := newPlace(t)
+	c := p.command("kdigest", "md5", "/dev/zero").start()
+	p.await("a line", func() bool {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", c.Process.Pid))
+		if threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", c.Process.Pid)); len(status) > 0 && len(threads) > 1 { // Go has its handlers
+			c.Process.Signal(unix.SIGUSR1)
+		}
+		return c.stderr.String() != ""
+	})
+	c.Process.Kill()
+	if o := c.wait(); !regexp.MustCompile(`^kdigest: 0 files, .*B, .*B/s\n`).MatchString(o.stderr) {
+		t.Error(o)
+	}
+}
+
+// onTerminal starts a command on a new terminal of that width, and returns what shows.
+func (p place) onTerminal(width uint16, args ...string) (*process, *lockedBuffer, *os.File) {
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	kerneltest.Need(p, "a terminal", err)
+	p.Cleanup(func() { master.Close() })
+	check(p, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	n, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
+	check(p, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", n), os.O_RDWR|unix.O_NOCTTY, 0)
+	check(p, err)
+	defer terminal.Close()
+	check(p, unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: width}))
+	c, screen := p.command(args...), new(lockedBuffer)
+	c.Stdout, c.Stderr, c.Env = terminal, terminal, append(os.Environ(), "TERM=xterm", "NO_COLOR=")
+	c.start()
+	go io.Copy(screen, master)
+	return c, screen, master
+}
+
+func TestProgressOnATerminal(t *testing.T) {
+	p := newPlace(t)
+	check(t, unix.Mkfifo(p.path("fifo"), 0o600))
+	c, screen, master := p.onTerminal(80, "kdigest", "md5", "fifo")
+	shows := func(text string) { p.await(text, func() bool { return strings.Contains(screen.String(), text) }) }
+	shows("\r0 files, 0 B, 0 B/s\x1b[J\r")
+	check(t, unix.IoctlSetWinsize(int(master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 8}))
+	shows("\r0 files\x1b[J\r")
+	check(t, os.WriteFile(p.path("fifo"), nil, 0))
+	shows("\r\x1b[Jd41d8cd98f00b204e9800998ecf8427e  fifo\r\n")
+	if o := c.wait(); o.status != 0 {
+		t.Error(o)
+	}
+}
+
+func TestColourAndControlCharacters(t *testing.T) {
+	p := newPlace(t)
+	p.write("a\x1b[2J", nil)
+	p.write("list", []byte(strings.Repeat("0", 32)+"  a\x1b[2J\n"))
+	for command, want := range map[string]string{
+		"kdigest check list":            `'a'$'\033''[2J': ` + "\x1b[31mFAILED\x1b[0m\r\n",
+		"NO_COLOR=1 kdigest check list": `'a'$'\033''[2J': FAILED` + "\r\n",
+		"kdigest md5 a*":                `[2J'`,
+	} {
+		c, screen, _ := p.onTerminal(80, "sh", "-c", command+"; echo end")
+		c.wait()
+		p.await("the end", func() bool { return strings.HasSuffix(screen.String(), "end\r\n") })
+		if got := screen.String(); !strings.Contains(got, want) || strings.Contains(got, "\x1b[2J") {
+			t.Errorf("%s shows %q", command, got)
+		}
+	}
+}

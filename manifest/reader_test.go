@@ -1,0 +1,231 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode/utf16"
+
+	"github.com/kdigest/kdigest/digest"
+	"pgregory.net/rapid"
+)
+
+// Samples have these for the digests of "abc".
+var digests = strings.NewReplacer(
+	"<md5>", "900150983cd24fb0d6963f7d28e17f72",
+	"<MD5>", "900150983CD24FB0D6963F7D28E17F72",
+	"<md5 base64>", "kAFQmDzST7DWlj99KOF/cg==",
+	"<sha1>", "a9993e364706816aba3e25717850c26c9cd0d89d",
+	"<sha256>", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
+	"<SHA256>", "BA7816BF8F01CFEA414140DE5DAE2223B00361A396177A9CB410FF61F20015AD",
+	"<blake3>", "6437b3ac38465133ffb63b75273a8db548c558465d79db03fd359c6cd5bd9d85",
+)
+
+const signature = "-----BEGIN PGP SIGNATURE-----\n\nAAAA\n=AAAA\n-----END PGP SIGNATURE-----\n"
+
+// A sample's entries are all of "abc". want has "ALGORITHM name" for each, and
+// "prose" or "damaged" with the number of each line that is skipped.
+var samples = []struct{ listName, text, want string }{
+	{"", "<md5>  a\n<md5> *b c\n<md5>   d \n", "md5 a|md5 b c|md5  d "},
+	{"", "<md5> a\n<MD5>\tb\r\n\n  <sha1>  c", "md5 a|md5 b|sha1 c"},
+	{"", `\<md5>  a\nb\\c` + "\n" + `<md5>  d\n`, "md5 a\nb\\c|md5 d\\n"},
+	{"", "<md5>  a\nb\x00<md5>  c\r\x00", "md5 a\nb|md5 c\r"},
+	{"", "\ufeff# note\n; note\nRelease of 20240101\n<md5>  a\n", "prose 3|md5 a"},
+	{"", "MD5 (a (1)) = <md5>\nSHA256 (b) = <sha256>\nMD5   (c) = <md5 base64>\n", "md5 a (1)|sha256 b|md5 c"},
+	{"", "SHA2-256(a)= <sha256>\nMD5(b)= <md5>\nBLAKE3 (c) = <blake3>\n", "sha256 a|md5 b|blake3 c"},
+	{"", "XXH64 (a) = 44bc2cf5ad770999\nXXH3 (b) = 78af5f94892f3950\nXXH3_78af5f94892f3950  c\nXXH64_LE (d) = 990977adf52cbc44\n", "xxh64 a|xxh3 b|xxh3 c|xxh64 d"},
+	{"", "<md5 base64>  a\nsha256:<sha256>  b\n", "md5 a|sha256 b"},
+	{"", "a b <md5>\nc: <sha1>\nd:<md5>\ne <md5> <sha1>\n", "md5 a b|sha1 c|md5 d|md5,sha1 e"},
+	{"disc.sfv", "; made by something\na b.iso 352441C2\n#1.iso 352441c2\ndeadbeef 352441c2\n", "crc32 a b.iso|crc32 #1.iso|crc32 deadbeef"},
+	{"", "%%%% HASHDEEP-1.0\n%%%% size,md5,tiger,sha256,filename\n## comment\n3,<md5>,00,<sha256>,a,b\n", "md5,sha256 a,b"},
+	{"", "a: 90 01 50 98 3C D2 4F B0  D6 96 3F 7D 28 E1 7F 72\nb: BA7816BF 8F01CFEA 414140DE 5DAE2223 B00361A3\n   96177A9C B410FF61 F20015AD\n", "md5 a|sha256 b"},
+	{"", "\r\nAlgorithm  Hash   Path\r\n---------  ----   ----\r\nSHA256     <SHA256>   C:\\a b.iso   \r\n", "sha256 C:\\a b.iso"},
+	{"", "Algorithm : MD5\nHash      : <MD5>\nPath      : C:\\long\n            name\n\n", "md5 C:\\longname"},
+	{"", "\"Algorithm\",\"Hash\",\"Path\"\n\"MD5\",\"<MD5>\",\"a,b\"\n", "md5 a,b"},
+	{"", "SHA256 hash of a b:\r\n<sha256>\r\nCertUtil: -hashfile command completed successfully.\r\n", "sha256 a b"},
+	{"dir/a.iso.sha256", "<sha256>\n", "sha256 dir/a.iso"},
+	{"a.iso.md5", "<md5>  -\n", "md5 a.iso"},
+	{"B3SUMS", "<blake3>  a\n", "blake3 a"},
+	{"pkg.md5sums", "<md5>  usr/a\n", "md5 usr/a"},
+	{"", "<md5>  before\n" + beginMessage + "\nHash: SHA256\n\n- <md5>  a\n" + signature + "<md5>  after\n", "prose 1|md5 a|prose 11"},
+
+	{"", "<md5>  a\n900150983cd24fb0d6963f7d28e17f7  b\n", "md5 a|damaged 2"},
+	{"", "<md5>  a\n900150983cd24fb0d6963f7d28e17fzz  b\n", "md5 a|damaged 2"},
+	{"", "<md5>  a\n9001", "md5 a|damaged 2"},
+	{"", "<md5>  a\n<md5>\n", "md5 a|damaged 2"},
+	{"", "SHA256 (a) = <md5>\nNOPE (b) = <md5>\nMD5 (c) = \n", "damaged 1|damaged 2|damaged 3"},
+	{"", `\<md5>  a\q` + "\n", "damaged 1"},
+	{"SHA256SUMS", "<sha1>  a\n", "damaged 1"},
+	{"a.sfv", "a.iso 352441c\n", "damaged 1"},
+	{"", "%%%% size,md5,filename\n3,<md5>\n", "damaged 2"},
+}
+
+// describe reads a list, and checks each entry against "abc".
+func describe(t *testing.T, r *Reader) string {
+	var parts []string
+	for e, problem := range r.All() {
+		if problem != nil {
+			parts = append(parts, fmt.Sprint(map[bool]string{false: "prose ", true: "damaged "}[problem.Damaged], problem.Line))
+			continue
+		}
+		var names []string
+		var sums [][]byte
+		for _, a := range e.Algorithms {
+			h, _ := a.New()
+			h.Write([]byte("abc"))
+			names, sums = append(names, a.Name()), append(sums, h.Sum(nil))
+		}
+		if parts = append(parts, strings.Join(names, ",")+" "+e.Name); !e.Matches(3, sums) {
+			t.Errorf("line %d has the digests %x", e.Line, e.Digests)
+		}
+	}
+	return strings.Join(parts, "|")
+}
+
+func inUTF16(text string, order binary.AppendByteOrder) (b []byte) {
+	for _, unit := range utf16.Encode([]rune(text)) {
+		b = order.AppendUint16(b, unit)
+	}
+	return b
+}
+
+func TestSamplesInEveryEncoding(t *testing.T) {
+	for _, s := range samples {
+		text := digests.Replace(s.text)
+		encodings := [][]byte{[]byte(text)}
+		if bare := strings.TrimPrefix(text, "\ufeff"); !strings.ContainsAny(text, "\x00\r") {
+			windows := strings.ReplaceAll(bare, "\n", "\r\n")
+			encodings = append(encodings, []byte("\ufeff"+windows), inUTF16("\ufeff"+windows, binary.LittleEndian),
+				inUTF16("\ufeff"+bare, binary.BigEndian), inUTF16(bare, binary.LittleEndian))
+		}
+		for i, encoded := range encodings {
+			r := NewReader(bytes.NewReader(encoded), Options{Name: s.listName})
+			if got := describe(t, r); got != s.want || (r.Err() != nil) != strings.Contains(s.want, "damaged") {
+				t.Errorf("%q in encoding %d: got %q and %v, want %q", s.text, i, got, r.Err(), s.want)
+			}
+		}
+	}
+}
+
+type endless struct{ read int }
+
+func (e *endless) Read(p []byte) (int, error) {
+	e.read += copy(p, bytes.Repeat([]byte("a"), len(p)))
+	return len(p), nil
+}
+
+func TestListsThatCannotBeReliedOn(t *testing.T) {
+	text := func(s string) io.Reader { return strings.NewReader(digests.Replace(s)) }
+	line := new(endless)
+	for _, c := range []struct {
+		list io.Reader
+		want string
+	}{
+		{text(""), "no checksums"},
+		{text("# only a comment\nand a title\n"), "no checksums"},
+		{text("<!DOCTYPE html>\n<md5>  a\n"), "web page"},
+		{text(beginMessage + "\n\n<md5>  a\n"), "truncated"},
+		{text("HMAC-MD5 (a) = <md5>\n"), "needs a key"},
+		{io.MultiReader(text("<md5>  a\n"), iotest.ErrReader(errors.New("bad sector"))), "bad sector"},
+		{io.MultiReader(text("<md5>  a\n"), line), "line 2 is longer than the limit"},
+	} {
+		r := NewReader(c.list, Options{})
+		if describe(t, r); r.Err() == nil || !strings.Contains(r.Err().Error(), c.want) {
+			t.Errorf("got %v, want %q", r.Err(), c.want)
+		}
+	}
+	if line.read > 2*MaxLine {
+		t.Errorf("read %d bytes of one line", line.read)
+	}
+}
+
+func TestAKeyRefusesPlainDigests(t *testing.T) {
+	r := NewReader(strings.NewReader(digests.Replace("MD5 (a) = <md5>\n")), Options{Key: []byte("k")})
+	if got := describe(t, r); got != "damaged 1" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestParseDigest(t *testing.T) {
+	for text, want := range map[string]string{
+		"<sha256>": "sha256", " <MD5>\n": "md5", "blake3:<blake3>": "blake3", "md5-<md5 base64>": "md5", "SHA-1: <sha1>": "sha1",
+		"": "", "abc": "", "sha256:<md5>": "", "nope:<md5>": "",
+	} {
+		if e, err := ParseDigest(digests.Replace(text), Options{}); (err != nil) != (want == "") || err == nil && e.Algorithms[0].Name() != want {
+			t.Errorf("%q: got %v and %v, want %q", text, e.Algorithms, err, want)
+		}
+	}
+}
+
+// anyName favours the bytes that mean something in a list.
+var anyName = rapid.Custom(func(t *rapid.T) string {
+	pieces := rapid.OneOf(
+		rapid.SampledFrom([]string{"\n", "\r", "\\", " ", "\t", "*", "(", ")", ") = ", " (", "#", ":", "-", "./", "\ufeff", "deadbeef", "n", "MD5", digests.Replace("<md5>")}),
+		rapid.Map(rapid.ByteMin(1), func(b byte) string { return string([]byte{b}) }))
+	return strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "pieces"), "")
+})
+
+func TestWhatIsWrittenIsReadBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		style := Style{rapid.Bool().Draw(t, "tag"), rapid.Bool().Draw(t, "binary"), rapid.Bool().Draw(t, "zero")}
+		a := digest.All()[rapid.IntRange(0, len(digest.All())-1).Draw(t, "algorithm")]
+		names := rapid.SliceOfN(anyName, 1, 4).Draw(t, "names")
+		sum := rapid.SliceOfN(rapid.Byte(), a.Size(), a.Size()).Draw(t, "sum")
+		var list []byte
+		for _, name := range names {
+			list = AppendLine(list, style, a, sum, name)
+		}
+		r := NewReader(bytes.NewReader(list), Options{Algorithm: a})
+		for e := range r.Entries() {
+			if len(names) == 0 || e.Name != names[0] || !e.Matches(0, [][]byte{sum}) || e.Algorithms[0].Name() != a.Name() {
+				t.Fatalf("%q gave %+v", list, e)
+			}
+			names = names[1:]
+		}
+		if len(names) > 0 || r.Err() != nil {
+			t.Fatalf("%q lost %q: %v", list, names, r.Err())
+		}
+	})
+}
+
+func FuzzReader(f *testing.F) {
+	for _, s := range samples {
+		f.Add(s.listName, []byte(digests.Replace(s.text)))
+	}
+	f.Add("", version1(f))
+	f.Fuzz(func(t *testing.T, name string, list []byte) {
+		r, files, damaged := NewReader(bytes.NewReader(list), Options{Name: name}), 0, false
+		for e, problem := range r.All() {
+			if problem != nil || e.Kind != File {
+				damaged = damaged || problem != nil && problem.Damaged
+				continue
+			}
+			if files++; e.Name == "" || len(e.Digests) == 0 || len(e.Digests) != len(e.Algorithms) {
+				t.Fatalf("incomplete entry %+v", e)
+			}
+			for i, a := range e.Algorithms {
+				if len(e.Digests[i]) != a.Size() || a.NeedsKey() {
+					t.Fatalf("%x is no digest of %s", e.Digests[i], a.Name())
+				}
+			}
+		}
+		if r.Err() == nil && (files == 0 || damaged) {
+			t.Fatal("a list passed with nothing in it, or with damage")
+		}
+	})
+}
+
+func FuzzParseDigest(f *testing.F) {
+	f.Add(digests.Replace("sha256:<sha256>"))
+	f.Add(digests.Replace("md5-<md5 base64>"))
+	f.Fuzz(func(t *testing.T, text string) {
+		if e, err := ParseDigest(text, Options{}); err == nil && len(e.Digests[0]) != e.Algorithms[0].Size() {
+			t.Fatalf("%x is no digest of %s", e.Digests[0], e.Algorithms[0].Name())
+		}
+	})
+}
