@@ -83,7 +83,7 @@ func accept(fd int) (int, error) {
 
 func bind(name string) (*Listener, error) {
 	if name == "" {
-		return nil, errors.New("Linux has no such algorithm, so only the cpu back end can run it")
+		return nil, errors.New("only the cpu back end has this algorithm")
 	}
 	fd, err := unix.Socket(unix.AF_ALG, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -97,6 +97,10 @@ func (x torture) grow() {
 		if x.random.IntN(10) == 0 {
 			v.fate, v.other = pick(x.random, "rewritten", "truncated", "deleted", "swapped for a FIFO"), x.content()
 		}
+		if v.fate == "truncated" { // within one read, Linux itself may deliver zeros
+			v.content = noise()[:600_000+len(v.content)]
+			v.other = v.content[:len(v.content)/3]
+		}
 		x.victims[name] = v
 		x.write(name, v.content)
 	}
@@ -137,7 +141,7 @@ func (x torture) meddle(stop <-chan struct{}) {
 				case v.fate == "rewritten":
 					put(path, v.other)
 				case v.fate == "truncated":
-					os.Truncate(path, int64(len(v.content)/2))
+					os.Truncate(path, int64(len(v.other)))
 				case v.fate == "deleted":
 					os.Remove(path)
 				default:
@@ -251,14 +255,12 @@ func (x torture) judge(o outcome, algorithms []string, meddling bool) string {
 			})
 		}
 		switch doomed := meddling && v.fate != ""; {
-		case got.Error != "" && (v.broken || doomed && v.fate != "rewritten" && v.fate != "truncated"):
+		case got.Error != "" && (v.broken || doomed && v.fate != "rewritten"):
 			status = 1
 			x.totals["errors rightly reported"]++
 		case got.Error != "" || v.broken:
 			return "wrong verdict: " + line
-		// A file cut short under a reader gives all that was read up to then.
-		case is(v.content), doomed && v.fate == "rewritten" && is(v.other),
-			doomed && v.fate == "truncated" && got.Size >= len(v.content)/2 && got.Size < len(v.content) && is(v.content[:got.Size]):
+		case is(v.content), doomed && (v.fate == "rewritten" || v.fate == "truncated") && is(v.other):
 			x.totals["files with the right digests"]++
 			x.totals["kB hashed"] += got.Size / 1000
 		default:

@@ -56,8 +56,8 @@ type Result struct {
 var (
 	// ErrKind means that the job's Accept rules the file out.
 	ErrKind = errors.New("not a regular file")
-	// ErrChanged means that under [Options.Stable] a file changed during each of
-	// several reads.
+	// ErrChanged means that a file shrank, or under [Options.Stable] changed in any
+	// way, during each of several reads.
 	ErrChanged = errors.New("file kept changing while it was read")
 )
 

@@ -86,7 +86,7 @@ func (w *worker) consume(f *file) bool {
 			w.fail(f, "hash", err)
 			return true
 		}
-		if f.sawEnd() && !(w.Stable && f.changed()) {
+		if f.sawEnd() && !w.changed(f) {
 			w.finishSinks(f)
 			return true
 		}
@@ -147,7 +147,7 @@ func (w *worker) readFailed(f *file, c *chunk) {
 }
 
 func (w *worker) reachedEnd(f *file) {
-	if !w.Stable || f.part != nil || f.stream || f.File != nil || !f.changed() {
+	if !w.changed(f) {
 		w.finishSinks(f)
 		return
 	}
@@ -173,11 +173,19 @@ func (w *worker) reachedEnd(f *file) {
 	f.phase = unopened
 }
 
-// changed reports whether the bytes read may not all be of one version of the file.
-func (f *file) changed() bool {
+// changed reports whether a file that has reached its end should be read again, as
+// the bytes may not all be of one version of it. Unless the run is Stable, that is
+// only when it was cut short: a direct read then returns zeros that it never held.
+func (w *worker) changed(f *file) bool {
+	if f.part != nil || f.stream || f.File != nil || !w.Stable && f.pos >= f.stat.size && w.Cache == KeepCache {
+		return false
+	}
 	now, err := statOf(f.fd)
+	if !w.Stable {
+		return err == nil && now.size < f.stat.size
+	}
 	return err != nil || now.size != f.stat.size || now.mtime != f.stat.mtime || now.ctime != f.stat.ctime ||
-		f.positional && f.stat.kind == unix.S_IFREG && f.pos != now.size
+		f.exact && f.pos != now.size
 }
 
 // request submits one more read if that is wise, and reports whether it did.

@@ -1,0 +1,67 @@
+PREFIX  ?= /usr/local
+LINKDIR ?= $(PREFIX)/libexec/kdigest
+# The tag leaves out urfave/cli's Markdown renderer, which slows start-up.
+BUILD   = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
+SEED    ?= 1
+TREES   ?= 300
+
+.PHONY: kdigest test lint cross torture fuzz bench install install-links manual dist clean
+
+kdigest:
+	$(BUILD) -o $@ .
+
+# TESTFLAGS=-race adds the race detector.
+test:
+	scripts/setup test
+	scripts/test $(TESTFLAGS)
+	scripts/test-kernel
+
+lint:
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
+	go build -C tools -o ../build/staticcheck honnef.co/go/tools/cmd/staticcheck
+	go vet ./... && build/staticcheck ./...
+	go vet -tags purego ./digest/... && build/staticcheck -tags purego ./digest/...
+	cd digest/internal/lanes/_asm && go vet . && "$(CURDIR)/build/staticcheck" .
+
+cross:
+	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./... || exit; done
+	GOARCH=arm64 go test -exec qemu-aarch64 ./digest/... ./manifest
+	GOARCH=arm go test -exec qemu-arm ./digest/... ./manifest
+
+torture:
+	scripts/setup test
+	go test -C e2e -timeout 0 -run Torture -torture.seed $(SEED) -torture.trees $(TREES)
+	scripts/test-kernel -torture.seed $(SEED) -torture.trees $$(($(TREES) / 15 + 1))
+
+fuzz:
+	go test ./manifest -fuzz Reader -fuzztime 5m
+	go test ./manifest -fuzz ParseDigest -fuzztime 30s
+
+# BENCHFLAGS='-docs docs' rewrites docs/performance.md; '-only REGEXP' picks rows.
+bench: kdigest
+	scripts/setup bench
+	go run ./bench $(BENCHFLAGS)
+
+manual: kdigest
+	mkdir -p build
+	./kdigest manual >build/kdigest.1
+	for shell in bash zsh fish; do ./kdigest completion $$shell >build/kdigest.$$shell || exit; done
+
+install: manual
+	install -D kdigest "$(DESTDIR)$(PREFIX)/bin/kdigest"
+	install -Dm644 build/kdigest.1 "$(DESTDIR)$(PREFIX)/share/man/man1/kdigest.1"
+	install -Dm644 build/kdigest.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/kdigest"
+	install -Dm644 build/kdigest.zsh "$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_kdigest"
+	install -Dm644 build/kdigest.fish "$(DESTDIR)$(PREFIX)/share/fish/vendor_completions.d/kdigest.fish"
+
+install-links: install
+	install -d "$(DESTDIR)$(LINKDIR)"
+	for name in md5 sha1 sha224 sha256 sha384 sha512; do ln -sfr "$(DESTDIR)$(PREFIX)/bin/kdigest" "$(DESTDIR)$(LINKDIR)/$${name}sum" || exit; done
+	@echo "To use them, put $(LINKDIR) first in PATH."
+
+dist: manual
+	go build -C tools -o ../build/nfpm github.com/goreleaser/nfpm/v2/cmd/nfpm
+	BUILD='$(BUILD)' scripts/dist
+
+clean:
+	rm -rf kdigest build dist
