@@ -185,7 +185,7 @@ func (w *worker) changed(f *file) bool {
 		return err == nil && now.size < f.stat.size
 	}
 	return err != nil || now.size != f.stat.size || now.mtime != f.stat.mtime || now.ctime != f.stat.ctime ||
-		f.exact && f.pos != now.size
+		f.positional && f.stat.kind == unix.S_IFREG && f.pos != now.size
 }
 
 // request submits one more read if that is wise, and reports whether it did.

@@ -31,20 +31,13 @@ var kernels = [Families][]Kernel{
 	},
 }
 
-// Kernels returns those of f that this CPU can run, up to the given level,
-// from the narrowest to the widest.
-func Kernels(f Family, limit Level) []*Kernel {
-	switch {
-	case !cpuid.CPU.Supports(cpuid.AVX2, cpuid.BMI1, cpuid.BMI2):
-		limit = Off
-	case !cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512VL, cpuid.AVX512BW):
-		limit = min(limit, AVX2)
-	}
-	var usable []*Kernel
-	for i, k := range kernels[f] {
-		if k.level <= limit && (!k.sha || cpuid.CPU.Has(cpuid.SHA)) {
-			usable = append(usable, &kernels[f][i])
+// features returns the highest level that this CPU has, and whether it has the SHA
+// extensions.
+func features() (level Level, sha bool) {
+	if cpuid.CPU.Supports(cpuid.AVX2, cpuid.BMI1, cpuid.BMI2) {
+		if level = AVX2; cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512VL, cpuid.AVX512BW) {
+			level = AVX512
 		}
 	}
-	return usable
+	return level, cpuid.CPU.Has(cpuid.SHA)
 }

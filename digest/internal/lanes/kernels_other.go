@@ -2,5 +2,6 @@
 
 package lanes
 
-// Kernels returns none: this build has no lanes.
-func Kernels(Family, Level) []*Kernel { return nil }
+var kernels [Families][]Kernel
+
+func features() (level Level, sha bool) { return Off, false }

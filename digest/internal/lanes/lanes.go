@@ -53,6 +53,18 @@ type Kernel struct {
 	fn    func(state *[8][64]byte, data *[Max]*byte, size int)
 }
 
+// Kernels returns those of f that this CPU can run, up to the given level,
+// from the narrowest to the widest.
+func Kernels(f Family, limit Level) (usable []*Kernel) {
+	level, sha := features()
+	for i, k := range kernels[f] {
+		if k.level <= min(level, limit) && (sha || !k.sha) {
+			usable = append(usable, &kernels[f][i])
+		}
+	}
+	return usable
+}
+
 // Run advances the first len(data) lanes of s over the first size bytes of
 // their data. size is a positive multiple of the block size. The state of the
 // other lanes is lost.
