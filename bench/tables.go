@@ -208,6 +208,10 @@ func memoryTable(r *report) {
 		row(name, ours("sha256", "sparse"))
 		check(os.Remove("sparse"))
 	}
+	if name := "`check` of a list of 10,000,000 lines"; r.wants(name) {
+		check(os.WriteFile("empty", nil, 0o666))
+		row(name, command{args: []string{"sh", "-c", `yes "$(md5sum empty)" | head -n 10000000 | "$0" check`, *kdigest}})
+	}
 	for i, count := range []int{100_000, 1_000_000} {
 		if files := []string{" of 100,000 tiny files", " of 1,000,000 tiny files"}[i]; r.wants(files) {
 			dir := tiny(count).tree

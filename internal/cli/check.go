@@ -143,9 +143,14 @@ func (in *invocation) locate(name string) string {
 	return in.directory + "/" + name
 }
 
+// locateListed allows for Windows, and for the blanks that pasting leaves at the
+// end of a line, if no file has the literal name.
 func (in *invocation) locateListed(name string, literal bool) string {
-	path := in.locate(name)
-	if local := walk.FromWindows(name); !literal && local != name && !walk.Exists(path) {
+	path, local := in.locate(name), walk.FromWindows(name)
+	if !in.strict {
+		local = strings.TrimRight(local, " \t")
+	}
+	if !literal && local != name && !walk.Exists(path) && walk.Exists(in.locate(local)) {
 		return in.locate(local)
 	}
 	return path

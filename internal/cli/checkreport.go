@@ -33,6 +33,7 @@ type listReport struct {
 	prose, damaged int
 	guessed        *digest.Algorithm // by which a file failed
 	beside         bool              // a missing file is next to the list
+	trimmed        bool              // a name was taken without its last blanks
 	overruled      bool              // a tag named another algorithm than the command
 }
 
@@ -54,6 +55,10 @@ func (c *checkReport) file(e *manifest.Entry, r *queue.Result) {
 	if len(c.algorithms) > 0 && len(e.Algorithms) == 1 && e.Algorithms[0].Name() != c.algorithms[0].Name() && !c.list.overruled {
 		c.list.overruled = true
 		c.note("checking with " + e.Algorithms[0].Name() + " where it says so, and not with " + c.algorithms[0].Name())
+	}
+	if endsInBlank(e.Name) && !endsInBlank(r.Path) && !c.list.trimmed {
+		c.list.trimmed = true
+		c.note(fmt.Sprintf("line %d: no file has this name, so blanks at the end of names are left off", e.Line))
 	}
 	status, verdict := "ok", "OK"
 	switch {
@@ -99,6 +104,8 @@ func (c *checkReport) file(e *manifest.Entry, r *queue.Result) {
 	}
 	c.Print(c.line)
 }
+
+func endsInBlank(name string) bool { return strings.TrimRight(name, " \t") != name }
 
 func (c *checkReport) lookBeside(e *manifest.Entry) {
 	const looks = 100

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"golang.org/x/sys/unix"
 )
 
 // Sizes are the chunk sizes measured. Each chunk is a message with its own digest.
@@ -48,25 +47,18 @@ func measure(n int, hash func(message []byte) error) (rates Rates, err error) {
 
 // Kernel measures an AF_ALG socket.
 func Kernel(a *digest.Algorithm) (Rates, error) {
-	l, err := a.Listen()
+	a, err := a.On(digest.Kernel)
 	if err != nil {
 		return nil, err
 	}
-	defer l.Close()
-	fd, err := l.Accept()
+	h, err := a.New()
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
-	sum := make([]byte, a.Size())
+	defer h.(io.Closer).Close()
 	return measure(1, func(message []byte) error {
-		n, err := unix.SendmsgN(fd, message, nil, nil, unix.MSG_MORE)
-		if err == nil && n != len(message) {
-			err = io.ErrShortWrite
-		}
-		if err == nil {
-			_, err = unix.Read(fd, sum)
-		}
+		_, err := h.Write(message)
+		h.Reset() // receives the digest, where Sum would first clone the socket
 		return err
 	})
 }
