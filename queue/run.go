@@ -32,6 +32,7 @@ type run struct {
 	names                      int   // bytes of path from head to tail
 	files                      int64 // how many jobs have had algorithms
 	doneBytes                  int64 // the sizes of all finished tasks
+	eager                      bool  // someone wants the total, so the feeder ignores lookahead
 	fed                        bool  // tail is final
 	err                        error
 	room, news                 sync.Cond // for the feeder, and for the consumer
@@ -93,13 +94,18 @@ func (r *run) await(head uint64, names int) (ready uint64, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.head, r.names = head, r.names-names
-	if r.tail-head <= windowSize*3/4 && r.names <= windowNames*3/4 {
-		r.room.Signal()
-	}
+	r.makeRoom()
 	for r.err == nil && r.ready == head && !(r.fed && head == r.tail) {
 		r.news.Wait()
 	}
 	return min(r.ready, head+windowSize/8), r.err
+}
+
+// makeRoom wakes the feeder once it can add a good number of jobs.
+func (r *run) makeRoom() {
+	if r.tail-r.head <= windowSize*3/4 && r.names <= windowNames*3/4 && (r.tail-r.claimed <= lookahead/2 || r.eager) {
+		r.room.Signal()
+	}
 }
 
 func (r *run) feed(jobs iter.Seq[Job]) {
@@ -117,7 +123,7 @@ func (r *run) feed(jobs iter.Seq[Job]) {
 func (r *run) push(job Job) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for !r.stopped.Load() && (r.tail-r.head == windowSize || r.names > windowNames) {
+	for !r.stopped.Load() && (r.tail-r.head == windowSize || r.names > windowNames || r.tail-r.claimed >= lookahead && !r.eager) {
 		r.news.Signal()
 		r.room.Wait()
 	}

@@ -78,6 +78,7 @@ func (w *worker) exchange() bool {
 		}
 	}
 	r.advance()
+	r.makeRoom()
 	r.tell(r.fed && r.ready == r.tail)
 	w.turn, w.several = r.ready, r.files > 1
 

@@ -52,6 +52,8 @@ func (s *Stats) TotalBytes() (total int64, known bool) {
 	}
 	var jobs []Job
 	r.mu.Lock()
+	r.eager = true
+	r.makeRoom()
 	for seq := r.ready; r.fed && seq < r.tail; seq++ {
 		if t := r.tasks.at(seq); !t.done {
 			jobs = append(jobs, t.Job)

@@ -94,6 +94,9 @@ func (a *auditor) compare() error {
 		if err != nil {
 			return err
 		}
+		if finding.Status == audit.Corrupt && (a.touched(p.Old) || a.touched(p.New)) {
+			finding.Status = audit.Modified
+		}
 		if p.Old.Special && p.New.Special {
 			continue
 		}
@@ -117,6 +120,15 @@ func (a *auditor) compare() error {
 	}
 	a.totals.Unrelated = common == 0 && (strays.OldIsPlain || strays.NewIsPlain)
 	return nil
+}
+
+// touched reports whether a file on disk has been written since it was opened.
+func (a *auditor) touched(i *audit.Item) bool {
+	if i.Path == "" {
+		return false
+	}
+	now, err := a.stat(i)
+	return err == nil && !now.ModTime.Equal(i.ModTime)
 }
 
 // plan marks the files that must be hashed.

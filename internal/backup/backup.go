@@ -18,6 +18,7 @@ import (
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
+	"github.com/zeebo/xxh3"
 )
 
 // Options are common to snapshots and audits.
@@ -49,7 +50,7 @@ type job struct {
 func newJob(ctx context.Context, options Options) *job {
 	j := &job{Options: options, started: time.Now()}
 	j.ctx, j.fail = context.WithCancelCause(ctx)
-	j.Queue.Stable, j.Queue.ShareLinks = true, true
+	j.Queue.ShareLinks = true
 	return j
 }
 
@@ -134,6 +135,7 @@ func (j *job) openJournal(path, about string, restart bool) (err error) {
 	}
 	j.Walk.Skip.Add(path)
 	j.OnInterrupt(func() { j.journal.Flush() })
+	j.Queue.Stable = true // what is kept must be of one version of the file
 	also := j.Queue.Finished
 	j.Queue.Finished = func(r queue.Result) {
 		// A later write within the same tick would leave no trace in the key.
@@ -163,8 +165,7 @@ func (j *job) key(r *queue.Result) journal.Key {
 			break
 		}
 	}
-	sum := sha256.Sum256(append(b, name...))
-	return journal.Key(sum[:])
+	return xxh3.Hash128(append(b, name...)).Bytes()
 }
 
 // recall gives an item the digests that an interrupted run found, if the file has

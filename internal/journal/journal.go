@@ -51,6 +51,7 @@ type Journal struct {
 	running sync.WaitGroup
 
 	writing sync.Mutex // keeps batches in order
+	header  []byte     // until it is written
 	spare   []byte
 
 	mu      sync.Mutex
@@ -123,7 +124,7 @@ func (j *Journal) load(header []byte, restart bool) error {
 		return ErrOtherJob
 	}
 	if j.empty = len(j.offsets) == 0; end == 0 {
-		j.pending = header
+		j.header = header
 	}
 	if end == 0 && len(found) == 0 {
 		return nil
@@ -184,7 +185,7 @@ func (j *Journal) Put(key Key, parts [][]byte) {
 		b = append(b, part...)
 	}
 	binary.LittleEndian.PutUint16(b[start+len(key):], uint16(len(b)-start-valueAt))
-	j.pending, j.empty = binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b[start:])), false
+	j.pending, j.empty = append(b, 0, 0, 0, 0), false // Flush fills in the CRC
 }
 
 // Flush writes what has been put. That happens by itself several times a second.
@@ -194,10 +195,17 @@ func (j *Journal) Flush() error {
 	j.mu.Lock()
 	j.pending, j.spare = j.spare[:0], j.pending
 	j.mu.Unlock()
-	if len(j.spare) == 0 {
-		return nil
+	for rest := j.spare; len(rest) > 0; rest = rest[recordSize(rest):] {
+		body := recordSize(rest) - crcSize
+		binary.LittleEndian.PutUint32(rest[body:], crc32.ChecksumIEEE(rest[:body]))
 	}
-	_, err := j.file.Write(j.spare)
+	var err error
+	for _, b := range [...][]byte{j.header, j.spare} {
+		if len(b) > 0 && err == nil {
+			_, err = j.file.Write(b)
+		}
+	}
+	j.header = nil
 	return err
 }
 
