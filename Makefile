@@ -17,7 +17,7 @@ test:
 	scripts/test-kernel
 
 lint:
-	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
+	@unformatted=$$(find . -path ./build -prune -o -name '*.go' -exec gofmt -l {} +); [ -z "$$unformatted" ] || { echo "needs gofmt: $$unformatted"; exit 1; }
 	go build -C tools -o ../build/staticcheck honnef.co/go/tools/cmd/staticcheck
 	go vet ./... && build/staticcheck ./...
 	go vet -tags purego ./digest/... && build/staticcheck -tags purego ./digest/...

@@ -18,7 +18,7 @@ import (
 
 var (
 	kdigest = flag.String("kdigest", "./kdigest", "the program to measure")
-	dataDir = flag.String("dir", "build/bench", "where the workloads are kept; about 7 GB, on a real disk")
+	dataDir = flag.String("dir", "build/_bench", "where the workloads are kept; about 7 GB, on a real disk")
 	only    = flag.String("only", "", "measure only the rows whose \"table: name\" matches this regular expression")
 	rounds  = flag.Int("rounds", 7, "how many times to run each command")
 	docs    = flag.String("docs", "", "rewrite the tables and the chart in this folder")

@@ -70,9 +70,7 @@ func TestTorture(t *testing.T) {
 			fmt.Printf("%9d  %s\n", totals[what], what)
 		}
 	}
-	if os.Geteuid() != 0 {
-		t.Skip("SKIPPED in part: FUSE, another user and a limit on threads need root")
-	}
+	kerneltest.NeedRoot(t) // without it, the runs had no FUSE, no other user and no limit on threads
 }
 
 func (x torture) content() []byte {

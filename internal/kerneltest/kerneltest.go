@@ -47,11 +47,11 @@ func Need(t testing.TB, what string, err error) {
 	}
 }
 
-// NeedRoot skips a test that the guest, where tests run as root, will run instead.
+// NeedRoot is [Need] for the right to mount file systems and set up devices.
 func NeedRoot(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
-		t.Skip("SKIPPED, needs root")
+		Need(t, "root", os.ErrPermission)
 	}
 }
 
