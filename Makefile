@@ -24,7 +24,7 @@ lint:
 	cd digest/internal/lanes/_asm && go vet . && "$(CURDIR)/build/staticcheck" .
 
 cross:
-	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./... || exit; done
+	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./digest/... ./queue ./ring ./internal/... || exit; done
 	GOARCH=arm64 go test -exec qemu-aarch64 ./digest/... ./manifest
 	GOARCH=arm go test -exec qemu-arm ./digest/... ./manifest
 
