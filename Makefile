@@ -1,7 +1,8 @@
 PREFIX  ?= /usr/local
 LINKDIR ?= $(PREFIX)/libexec/kdigest
+COMMIT  := $(shell git describe --always --abbrev=12 --exclude='*' --dirty=+changes 2>/dev/null)
 # The tag leaves out urfave/cli's Markdown renderer, which slows start-up.
-BUILD   = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
+BUILD   = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags=-X=github.com/kdigest/kdigest/internal/cli.commit=$(COMMIT)
 SEED    ?= 1
 TREES   ?= 300
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -13,19 +14,22 @@ const release = "0.1.0"
 const exitStatuses = `0 if everything asked for was done and matched; 1 if a file
 differed or could not be read; 2 if the job could not be done as asked.`
 
+// commit is set by the Makefile. Other builds have what Go recorded, if anything.
+var commit string
+
 func version() string {
-	commit, changed := "unknown", ""
+	recorded := ""
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, s := range info.Settings {
 			switch {
 			case s.Key == "vcs.revision":
-				commit = s.Value[:min(len(s.Value), 12)]
+				recorded = s.Value[:min(len(s.Value), 12)] + recorded
 			case s.Key == "vcs.modified" && s.Value == "true":
-				changed = ", modified"
+				recorded += "+changes"
 			}
 		}
 	}
-	return release + " (commit " + commit + changed + ")"
+	return release + " (commit " + cmp.Or(commit, recorded, "unknown") + ")"
 }
 
 func overview() string {
