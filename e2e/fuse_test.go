@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -18,13 +19,15 @@ import (
 type fuseFile struct {
 	fs.Inode
 	content []byte
-	size    int // that it claims
-	most    int // bytes in one read; if not 0, reads bypass the page cache
-	badAt   int // if not 0, a byte that cannot be read
+	size    int  // that it claims
+	most    int  // bytes in one read; if not 0, reads bypass the page cache
+	badAt   int  // if not 0, a byte that cannot be read
+	edited  bool // each read moves its mtime on
+	age     atomic.Uint64
 }
 
 func (f *fuseFile) Getattr(_ context.Context, _ fs.FileHandle, out *fuse.AttrOut) syscall.Errno {
-	out.Mode, out.Size, out.Mtime, out.Nlink = 0o644, uint64(f.size), 1e9, 1
+	out.Mode, out.Size, out.Mtime, out.Nlink = 0o644, uint64(f.size), 1e9+f.age.Load(), 1
 	return 0
 }
 
@@ -36,6 +39,9 @@ func (f *fuseFile) Open(context.Context, uint32) (fs.FileHandle, uint32, syscall
 }
 
 func (f *fuseFile) Read(_ context.Context, _ fs.FileHandle, buf []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	if f.edited {
+		f.age.Add(10)
+	}
 	start, n := min(int(offset), len(f.content)), len(buf)
 	if f.most > 0 {
 		n = min(n, f.most)
@@ -87,5 +93,23 @@ func TestKernelMiscountsOnFUSE(t *testing.T) {
 		if o := p.expect(0, "sh", "-c", command); strings.Count(o.stdout, fmt.Sprintf("%x", md5.Sum(noise()[:size]))) != len(files) {
 			t.Errorf("%s: %v", command, o)
 		}
+	}
+}
+
+func TestAFileBeingWrittenIsNeitherRotNorRecorded(t *testing.T) {
+	p := newPlace(t)
+	p.write("tree/busy", []byte("old"))
+	p.write("tree/still", []byte("old"))
+	p.expect(0, "kdigest", "snapshot", "tree", "-o", "snapshot")
+	p.mount("copy", map[string]*fuseFile{
+		"busy":  {content: []byte("new"), size: 3, most: 100, edited: true},
+		"still": {content: []byte("new"), size: 3},
+	})
+	if o := p.expect(1, "kdigest", "audit", "snapshot", "copy"); o.stdout != "modified: busy\ncorrupt: still\n" {
+		t.Error(o)
+	}
+	o := p.expect(1, "kdigest", "snapshot", "copy", "-o", "other")
+	if !strings.HasPrefix(o.stdout, "unreadable: busy (file kept changing") || strings.Contains(p.read("other"), "busy") {
+		t.Error(o)
 	}
 }

@@ -116,20 +116,6 @@ func TestResume(t *testing.T) {
 	}
 }
 
-func TestAnEditDuringAnAuditIsNotRot(t *testing.T) {
-	p := newPlace(t)
-	p.write("tree/file", nil)
-	p.expect(0, "kdigest", "snapshot", "tree", "-o", "snapshot")
-	check(t, os.Truncate(p.path("tree/file"), 1<<40))
-	check(t, os.Chtimes(p.path("tree/file"), time.Time{}, time.Unix(1e9, 1)))
-	c := p.command("kdigest", "audit", "--progress", "snapshot", "tree").start()
-	p.await("the read", func() bool { return strings.Contains(c.stderr.String(), " left") })
-	check(t, os.WriteFile(p.path("tree/file"), []byte("edited"), 0))
-	if o := c.wait(); o.stdout != "modified: file\n" {
-		t.Error(o)
-	}
-}
-
 func TestFullDiskAtAnyPoint(t *testing.T) {
 	kerneltest.NeedRoot(t)
 	p := newPlace(t)
