@@ -10,6 +10,8 @@ const (
 	smallChunk = 32 << 10
 	bigChunk   = 256 << 10
 	largeFile  = 256 << 10
+	// hugeFile is the size that repays touching big buffers and starting threads.
+	hugeFile   = 8 << 20
 	maxAhead   = 4
 	maxRereads = 3
 )
@@ -191,8 +193,8 @@ func (w *worker) changed(f *file) bool {
 // request submits one more read if that is wise, and reports whether it did.
 func (w *worker) request(f *file) bool {
 	// Few files leave room in the cache for big chunks, and a core for the copying.
-	few := f.stream || f.large && (w.streaming <= 2 || f.inKernel())
-	async := f.positional && f.long() && w.spareCore && !f.direct && !f.inKernel()
+	few := f.stream || f.large && (w.streaming <= 2 && f.size >= hugeFile || f.inKernel())
+	async := f.size >= hugeFile && f.long() && w.spareCore && !f.direct && !f.inKernel()
 	ahead := 2
 	if async || f.direct {
 		ahead = maxAhead

@@ -12,7 +12,7 @@ type worker struct {
 	*run
 	seat *seat
 	sys  system
-	// ringless is set until there are several files, or a large one. For one small
+	// ringless is set until there are several files, or a huge one. For one small
 	// file, a ring and its thread would cost more than all the rest.
 	ringless, several bool
 	// alone is set when a single ring runs the whole job, as async sends to the
@@ -87,7 +87,7 @@ func (w *worker) loop() error {
 	for !w.stopped.Load() {
 		w.Stats.add(&w.counts)
 		moved := w.exchange()
-		if w.ringless && (w.several || w.streaming > 0) && w.sys.inFlight() == 0 {
+		if w.ringless && (w.several || len(w.files) > 0 && w.files[0].size >= hugeFile) && w.sys.inFlight() == 0 {
 			if err := w.setUpSystem(); err != nil {
 				return err
 			}
