@@ -20,7 +20,7 @@ var (
 	kdigest = flag.String("kdigest", "./kdigest", "the program to measure")
 	dataDir = flag.String("dir", "build/_bench", "where the workloads are kept; about 7 GB, on a real disk")
 	only    = flag.String("only", "", "measure only the rows whose \"table: name\" matches this regular expression")
-	rounds  = flag.Int("rounds", 7, "how many times to run each command")
+	rounds  = flag.Int("rounds", 5, "how many times to run each command")
 	docs    = flag.String("docs", "", "rewrite the tables and the chart in this folder")
 )
 
@@ -31,10 +31,13 @@ func main() {
 	if *docs != "" && *only != "" {
 		log.Fatal("-docs needs every row, so it does not go with -only")
 	}
-	*kdigest = must(filepath.Abs(*kdigest))
+	program := must(os.ReadFile(*kdigest))
 	docsDir := must(filepath.Abs(*docs))
 	check(os.MkdirAll(*dataDir, 0o777))
 	check(os.Chdir(*dataDir))
+	// An installed copy, like the peers: the linker's own output takes more page faults.
+	*kdigest = must(filepath.Abs("kdigest"))
+	check(os.WriteFile(*kdigest, program, 0o777))
 	pinToTwoCores()
 
 	r := &report{filter: regexp.MustCompile(*only), sections: map[string]string{}}
