@@ -4,7 +4,7 @@ COMMIT  := $(shell git describe --always --abbrev=12 --exclude='*' --dirty=+chan
 # The tag leaves out urfave/cli's Markdown renderer, which slows start-up.
 BUILD   = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags=-X=github.com/kdigest/kdigest/internal/cli.commit=$(COMMIT)
 SEED    ?= 1
-TREES   ?= 300
+TREES   ?= 150
 
 .PHONY: kdigest test lint cross torture fuzz bench install install-links manual dist clean
 
