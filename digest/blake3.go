@@ -18,7 +18,7 @@ func (s *Stream) Part(offset int64) *Stream {
 	if _, isTree := s.state.(treeState); !isTree || offset%PartSize != 0 {
 		return nil
 	}
-	return &Stream{treeState{blake3.Part(offset)}}
+	return &Stream{state: treeState{blake3.Part(offset)}}
 }
 
 // Join appends a part whose length is a multiple of [PartSize]. It panics if either
@@ -59,7 +59,7 @@ func (l *loneStream) Write(p []byte) (int, error) {
 }
 
 func newBLAKE3() hash.Hash {
-	h := &blake3Hash{to: loneStream{Stream: Stream{treeState{new(blake3.Tree)}}}}
+	h := &blake3Hash{to: loneStream{Stream: Stream{state: treeState{new(blake3.Tree)}}}}
 	h.Writer = bufio.NewWriterSize(&h.to, lanes.Max*lanes.ChunkSize)
 	return h
 }

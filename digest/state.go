@@ -4,6 +4,8 @@ import (
 	"encoding"
 	"encoding/binary"
 	"errors"
+
+	"github.com/kdigest/kdigest/digest/internal/lanes"
 )
 
 var (
@@ -28,13 +30,35 @@ func (s *Stream) MarshalBinary() ([]byte, error) {
 	return s.state.marshal()
 }
 
-// UnmarshalBinary goes on from the state of a stream of the same algorithm. It may
-// refuse one from another machine. After an error, the stream is empty.
+// UnmarshalBinary goes on from the state of a stream of the same algorithm, whether or
+// not that had lanes. After an error, the stream is empty.
 func (s *Stream) UnmarshalBinary(state []byte) error {
 	s.Reset()
-	if len(state) == 0 || !s.state.unmarshal(state[0], state[1:]) {
+	if len(state) == 0 {
+		return errOtherState
+	}
+	if other := s.otherForm(state[0]); other != nil {
+		s.state, s.usual = other, s.state
+	}
+	if !s.state.unmarshal(state[0], state[1:]) {
 		s.Reset()
 		return errOtherState
+	}
+	return nil
+}
+
+// otherForm returns an empty message for a kind of state that this CPU would not have
+// chosen, or nil. A chain needs no lanes: the library's code can advance it too.
+func (s *Stream) otherForm(kind byte) streamState {
+	switch s.state.(type) {
+	case *chainState:
+		if kind == ofHash {
+			return newHashState(s.algorithm)
+		}
+	case *hashState:
+		if family := s.algorithm.base.family; kind == ofChain && family != nil && family != lanes.BLAKE3 {
+			return newChainState(s.algorithm)
+		}
 	}
 	return nil
 }

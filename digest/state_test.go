@@ -18,13 +18,19 @@ func TestStreamsGoOnFromTheirState(t *testing.T) {
 			batch.Run(true)
 		}
 	}
-	for _, a := range All() {
+	for n, a := range slices.Concat(All(), All()) {
+		levels := []string{"off", "avx512"}
+		if n >= len(All()) {
+			slices.Reverse(levels)
+		}
+		t.Setenv("KDIGEST_SIMD", levels[1])
 		stateless := slices.Contains([]string{"md4", "rmd160", "xxh32", "cksum", "bsd-sum"}, a.Name())
 		fromLibrary := runtime.GOARCH == "arm64" && (a.Name() == "xxh3" || a.Name() == "xxh128")
 		s, done := a.NewStream(), 0
-		for _, size := range []int{0, 1, 62, 1, 1, 63, 8, 888, 1, 1023, 1024, 5000, 600_000, 3} {
+		for n, size := range []int{0, 1, 62, 1, 1, 63, 8, 888, 1, 1023, 1024, 5000, 600_000, 3} {
 			batch.Write(s, message[done:][:size])
 			settle(s)
+			t.Setenv("KDIGEST_SIMD", levels[n%2]) // for the stream that takes the state up
 			done += size
 			state, err := s.MarshalBinary()
 			if err != nil || stateless {

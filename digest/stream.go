@@ -9,7 +9,11 @@ import (
 
 // A Stream is one message being hashed by a [Batch]. While it is not
 // [Stream.Busy] it belongs to no Batch, and any may take it on.
-type Stream struct{ state streamState }
+type Stream struct {
+	state     streamState
+	algorithm *Algorithm  // set if state has two forms
+	usual     streamState // set while state is in the form that another CPU chose
+}
 
 // A streamState is a message in the form that its algorithm's code wants: a
 // chainState, a treeState, a hashState or a partsState.
@@ -31,20 +35,25 @@ func (a *Algorithm) NewStream() *Stream {
 	case a.base == nil || a.NeedsKey():
 		panic("digest: no CPU stream for " + a.name)
 	case a.parts != nil:
-		return &Stream{newPartsState(a.parts)}
+		return &Stream{state: newPartsState(a.parts)}
 	case a.isTree():
-		return &Stream{treeState{new(blake3.Tree)}}
+		return &Stream{state: treeState{new(blake3.Tree)}}
 	case a.hasLanes():
-		return &Stream{newChainState(a)}
+		return &Stream{state: newChainState(a), algorithm: a}
 	}
-	return &Stream{&hashState{hash: a.newCPU(), keyed: a.keyed}}
+	return &Stream{state: newHashState(a), algorithm: a}
 }
 
 func (a *Algorithm) isTree() bool { return a.base.family == lanes.BLAKE3 && !a.hmac }
 
 // Reset empties a stream, for use on another message. If it is busy, its Batch
 // must not be used again.
-func (s *Stream) Reset() { s.state.Reset() }
+func (s *Stream) Reset() {
+	if s.usual != nil {
+		s.state, s.usual = s.usual, nil
+	}
+	s.state.Reset()
+}
 
 // Busy reports whether a Batch has yet to hash some of what was written.
 func (s *Stream) Busy() bool { return s.state.Busy() }
@@ -64,6 +73,8 @@ type hashState struct {
 	keyed  bool
 	queued []byte
 }
+
+func newHashState(a *Algorithm) *hashState { return &hashState{hash: a.newCPU(), keyed: a.keyed} }
 
 func (s *hashState) Write(p []byte)      { s.queued = p }
 func (s *hashState) End()                {}
