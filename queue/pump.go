@@ -28,6 +28,8 @@ func (f *file) start() {
 		f.starve(err)
 	case err != nil:
 		f.fail("hash", err)
+	case f.mayHaveWriters():
+		f.awaitWriters()
 	case w.Cache == KeepCache || f.supply != nil || f.stat.size == 0 && f.volume.ExactSizes:
 		f.phase = preparing
 	case f.fleeting: // whoever writes it may have read a cache
@@ -36,6 +38,32 @@ func (f *file) start() {
 		avoid := func() { f.avoidCache(w.kernel, f.cacheMode(), f.scope(), f.seekable) }
 		f.await(op{kind: opCall, fd: f.fd, call: avoid, plain: true, remote: f.remote}, preparing)
 	}
+}
+
+// lately is how long after its mtime a file may still be changing under it: one write of
+// 2 GiB to a slow disk, or a dirty page that the kernel has not written back.
+const lately = 15 * time.Minute
+
+func (f *file) mayHaveWriters() bool {
+	local := f.seekable && !f.device && !f.borrowed && !f.volume.LatencyBound
+	return f.w.Stable && local && f.stat.size > 0 && time.Since(time.Unix(f.stat.mtime.Unix())) < lately
+}
+
+// awaitWriters leaves the wait to a helper, unless the file is too small to cause one.
+func (f *file) awaitWriters() {
+	w := f.w
+	prepare := func() {
+		w.kernel.awaitWriters(f.fd, f.stat.size)
+		if w.Cache != KeepCache {
+			f.avoidCache(w.kernel, f.cacheMode(), f.scope(), true)
+		}
+	}
+	if f.large || w.Cache != KeepCache {
+		f.await(op{kind: opCall, fd: f.fd, call: prepare, plain: true}, preparing)
+		return
+	}
+	prepare()
+	f.phase = preparing
 }
 
 func (f *file) prepared() {

@@ -97,7 +97,9 @@ type Options struct {
 	Cache Cache
 	// Limit, if set, paces the reads, with a token for each byte. Runs may share one.
 	Limit *rate.Limiter
-	// Stable reads a file again if its size or times change while it is read.
+	// Stable reads a file again if its size or times change while it is read. For a local
+	// file that was written lately, it first waits for a write that is under way and starts
+	// write-back, so that a later store through a mapping gives the file another mtime.
 	Stable bool
 	// ShareLinks reads a file with several hard links once, on the local file systems
 	// whose inode numbers prove that.
