@@ -31,7 +31,7 @@ func writeWithMeta(root *meta.Data, entries []Entry) ([]byte, error) {
 }
 
 func TestVersion2(t *testing.T) {
-	const all = meta.Mode | meta.Owner | meta.Group | listedFields
+	const all = meta.Mode | meta.Owner | meta.Group | (meta.Flags | meta.HardLink | meta.ACL | meta.Xattrs | meta.Trusted)
 	want := map[string]*meta.Data{
 		"bin":         {Known: all, Mode: 0o755, Xattrs: []meta.Xattr{{Name: "trusted.mark", Value: "\x00\xff"}}},
 		"bin/tool":    {Known: all, Mode: 0o4755},
