@@ -50,7 +50,7 @@ func (a *Archive) newSource(ctx context.Context, options queue.Options) *source 
 	if policy := disk.PolicyOf(fd); options.Cache == queue.DropCache {
 		s.cache = policy.Drop(fd, disk.Whole(a.info.Size()))
 	} else {
-		s.cache = policy.Bypass(fd, disk.Whole(a.info.Size()))
+		s.cache = policy.BypassAndSpare(fd, disk.Whole(a.info.Size()))
 	}
 	if s.cache.Direct && a.setFlag(unix.O_DIRECT, true) != nil {
 		s.giveUpDirect()

@@ -5,9 +5,12 @@ package audit
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
@@ -18,6 +21,23 @@ type Item struct {
 	manifest.Entry
 	Special bool  // a FIFO, socket or device, whatever Kind says
 	Err     error // why it could not be read
+	Version Version
+}
+
+// A Version tells whether a file has been touched since it was read. Zero is unknown, and
+// is no file's.
+type Version uint64
+
+// Absent is the version of a file that is not there.
+const Absent Version = 1
+
+// VersionOf returns that of a file. Histories store it, so it can never change.
+func VersionOf(modified, changed time.Time, inode uint64) Version {
+	var b [24]byte
+	for n, fact := range [...]uint64{uint64(modified.UnixNano()), uint64(changed.UnixNano()), inode} {
+		binary.LittleEndian.PutUint64(b[8*n:], fact)
+	}
+	return max(Version(xxhash.Sum64(b[:])), Absent+1)
 }
 
 // ItemOf returns the item for a list's entry.
@@ -66,6 +86,19 @@ func (i *Item) byteAt(n int) int {
 
 // Parent returns the directory of a name, which is "" for the root.
 func Parent(name string) string { return name[:max(strings.LastIndexByte(name, '/'), 0)] }
+
+// Places is a set of names, each of which stands for all below it too. "." is the root.
+type Places map[string]bool
+
+// Cover reports whether a name is one of the places, or lies in one.
+func (p Places) Cover(name string) bool {
+	for ; len(p) > 0 && name != ""; name = Parent(name) {
+		if p[name] {
+			return true
+		}
+	}
+	return p["."]
+}
 
 // Algorithms is a set of them, by name.
 type Algorithms []*digest.Algorithm

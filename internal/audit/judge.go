@@ -26,13 +26,17 @@ const (
 	Added   Status = "added"
 	Changed Status = "changed"
 	Dropped Status = "dropped"
+	// An update and a scrub have this for a difference that has a [Doubt].
+	Suspect Status = "suspect"
+	// A history has this for an entry of which only the mtime has changed.
+	Touched Status = "touched"
 	// A check has this in place of Missing, where the user allows it.
 	Ignored Status = "ignored"
 )
 
 // Statuses returns them all.
 func Statuses() []Status {
-	return []Status{OK, Corrupt, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Ignored}
+	return []Status{OK, Corrupt, Suspect, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Touched, Ignored}
 }
 
 // A Finding is what there is to say of one path.
@@ -44,6 +48,8 @@ type Finding struct {
 	Err    error       // with Unreadable
 	Node   meta.Node   // if Kind is Special
 	Fields meta.Fields // the metadata that differs, with Metadata and Moved
+	Doubt  Doubt       // with Modified, Missing and Suspect
+	Files  int         // how many it stands for, if it is a whole folder's
 }
 
 // Found returns a finding about an item.
@@ -51,10 +57,13 @@ func Found(status Status, i *Item) Finding {
 	return Finding{Status: status, Name: i.Name, Kind: i.Record().Kind, Node: i.Meta.Special(), Err: i.Err}
 }
 
-// Judge gives the verdict on a pair. It fails if they are files that may be of one
-// size, and have no algorithm in common.
-func Judge(p Pair) (Finding, error) {
-	f, err := JudgeContent(p)
+// Judge gives the verdict on a pair, with what else is known, or nil. It fails if they
+// are files that may be of one size, and have no algorithm in common.
+func Judge(p Pair, known Known) (Finding, error) {
+	f, err := judgeContent(p, known)
+	if differs := f.Status == Modified || f.Status == Missing; differs && known != nil && p.Old.IsFile() {
+		f.Doubt = doubt(p, known)
+	}
 	if f.Status != OK && f.Status != Moved {
 		return f, err
 	}
@@ -75,8 +84,8 @@ func MovedFields(old, new *Item) meta.Fields {
 	return meta.Differences(old.Meta, new.Meta) &^ meta.HardLink
 }
 
-// JudgeContent is the part of [Judge] that leaves out modes, owners and attributes.
-func JudgeContent(p Pair) (Finding, error) {
+// judgeContent leaves out modes, owners and attributes.
+func judgeContent(p Pair, known Known) (Finding, error) {
 	f := Found(OK, p.Either())
 	if p.Old != nil && p.New != nil {
 		f.Err = cmp.Or(p.New.Err, p.Old.Err)
@@ -87,6 +96,8 @@ func JudgeContent(p Pair) (Finding, error) {
 	switch {
 	case f.Err != nil:
 		f.Status = Unreadable
+	case known != nil && p.New.IsFile() && known.Damaged(p):
+		f.Status = Corrupt
 	case p.Old == nil:
 		f.Status = New
 	case p.New == nil:
@@ -103,6 +114,8 @@ func JudgeContent(p Pair) (Finding, error) {
 			return Finding{}, fmt.Errorf("the two sides have no algorithm in common for %q", f.Name)
 		case same:
 		case SameTime(p.Old.ModTime, p.New.ModTime):
+			f.Status = Corrupt
+		case known != nil && (!p.Trusted || p.Old.Size != p.New.Size) && known.Retimed(p):
 			f.Status = Corrupt
 		default:
 			f.Status = Modified

@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"cmp"
-	"encoding/hex"
 	"path"
 	"strconv"
 )
@@ -16,7 +14,8 @@ type rule struct {
 
 // Match pairs the items one to one, the likeliest pairs first. Files are seen to
 // have moved only if both have their digests.
-func (s *Strays) Match() {
+func (s *Strays) Match(evidence Evidence) {
+	s.evidence = evidence
 	s.origin, s.taken = make([]uint32, s.New.Len()), make([]bool, s.Old.Len())
 	s.stayed = make([]bool, s.Old.Len())
 	if s.Old.Len()+s.Replaced.Len() == 0 || s.New.Len() == 0 {
@@ -30,20 +29,14 @@ func (s *Strays) Match() {
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return path.Base(i.Name), true }), func(old, new *Item) {
 		s.movedFrom[Parent(new.Name)] = Parent(old.Name)
 	})
-	// A namesake that looks unchanged is the same file, damaged. Where there are
-	// several, it is the one from where its neighbours came.
-	s.match(rule{name, func(i *Item) []string { return []string{s.formerName(i)} }, s.namesakes}, nil)
-	s.match(rule{nameAndTime, nameAndTime, s.namesakes}, nil)
-	s.match(rule{nameAndSeconds(true, 0), nameAndSeconds(true, -1, 0, 1), s.namesakes}, nil)
-	if len(s.Damaged) > 0 {
-		s.match(rule{nameAndSeconds(false, 0), nameAndSeconds(false, -1, 0, 1), s.namesakes}, nil)
-		s.match(s.sameDamage(), nil)
-	}
-
 	// All empty files are equal, so they need a name or a time to count as moved.
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return stamp(i), !i.ModTime.IsZero() }), nil)
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return "", i.Size != 0 }), nil)
-	s.matchCopies()
+	for n := range s.origin {
+		if new := s.New.unless(s.origin[n] != 0, n); new != nil {
+			s.origin[n] = uint32(s.claimOrigin(new) + 1)
+		}
+	}
 }
 
 func sameContentAnd(feature func(*Item) (string, bool)) rule {
@@ -63,74 +56,7 @@ func sameContentAnd(feature func(*Item) (string, bool)) rule {
 	}}
 }
 
-// namesakes reports whether a new file, read or unreadable, has an old one's base
-// name, size and time.
-func (s *Strays) namesakes(old, new *Item) bool {
-	_, comparable := SameContent(old, new)
-	return old.IsFile() && new.IsFile() && old.Err == nil && (comparable || new.Err != nil) && path.Base(old.Name) == path.Base(new.Name) &&
-		SameTime(old.ModTime, new.ModTime) && (old.Size == new.Size || s.isDamaged(old))
-}
-
-func (s *Strays) isDamaged(old *Item) bool {
-	_, damaged := s.Damaged[old.Name]
-	return damaged
-}
-
-// sameDamage is the rule for a file that holds what an old one was found to, under any name.
-func (s *Strays) sameDamage() rule {
-	known := func(old *Item) []string { return []string{s.Damaged[old.Name]} }
-	found := func(new *Item) []string {
-		if new.Digests == nil {
-			return nil
-		}
-		return []string{hex.EncodeToString(new.Digests[0])}
-	}
-	return rule{known, found, func(old, new *Item) bool {
-		return old.IsFile() && known(old)[0] == found(new)[0] && (new.Size != 0 || SameTime(old.ModTime, new.ModTime))
-	}}
-}
-
-// formerName is what a new item was called, if it has moved as its neighbours have.
-func (s *Strays) formerName(i *Item) string {
-	return path.Join(formerFolder(s.movedFrom, Parent(i.Name)), path.Base(i.Name))
-}
-
-// formerFolder applies the nearest known move to a folder's name.
-func formerFolder(movedFrom map[string]string, dir string) string {
-	for above := dir; above != ""; above = Parent(above) {
-		if from, moved := movedFrom[above]; moved {
-			return path.Join(from, dir[len(above):])
-		}
-	}
-	return cmp.Or(movedFrom[""], dir)
-}
-
 func stamp(i *Item) string { return strconv.FormatInt(i.ModTime.UnixNano(), 36) }
-
-func nameAndTime(i *Item) []string {
-	if i.ModTime.IsZero() {
-		return nil
-	}
-	return []string{path.Base(i.Name) + "/" + stamp(i)}
-}
-
-// nameAndSeconds keys a file by stretches of two seconds, which is the most by which
-// the same time can differ.
-func nameAndSeconds(andSize bool, offsets ...int64) func(*Item) []string {
-	return func(i *Item) (keys []string) {
-		if i.ModTime.IsZero() {
-			return nil
-		}
-		key := path.Base(i.Name) + "/"
-		if andSize {
-			key += strconv.FormatInt(i.Size, 36) + "/"
-		}
-		for _, offset := range offsets {
-			keys = append(keys, key+strconv.FormatInt(i.ModTime.Unix()>>1+offset, 36))
-		}
-		return keys
-	}
-}
 
 func (s *Strays) match(r rule, paired func(old, new *Item)) {
 	var index Index

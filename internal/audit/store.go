@@ -75,7 +75,7 @@ func (s *Store) Add(i *Item) error {
 	if flags&hasErr != 0 {
 		b, s.errs = binary.AppendUvarint(b, uint64(len(s.errs))), append(s.errs, i.Err)
 	}
-	b = binary.AppendUvarint(b, uint64(len(i.Digests)))
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(i.Version)), uint64(len(i.Digests)))
 	for n, sum := range i.Digests {
 		b = append(binary.AppendUvarint(binary.AppendUvarint(b, s.number(i.Algorithms[n])), uint64(len(sum))), sum...)
 	}
@@ -187,6 +187,7 @@ func (s *Store) View(n int, i *Item) {
 	if flags&hasErr != 0 {
 		i.Err = s.errs[c.number()]
 	}
+	i.Version = Version(c.number())
 	for range c.number() {
 		i.Algorithms = append(i.Algorithms, s.algorithms[c.number()])
 		i.Digests = append(i.Digests, c.bytes())

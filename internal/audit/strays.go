@@ -8,24 +8,26 @@ import (
 	"github.com/kdigest/kdigest/manifest"
 )
 
-// Strays gathers the items that only one side has. What became of each is known
-// only at the end, so they are the one thing that a comparison keeps in memory.
+// Strays gathers the items that only one side has, and the edits that may be other files
+// under an old name. What became of each is known only at the end, so they are the one
+// thing that a comparison keeps in memory.
 type Strays struct {
 	Old, New Store
-	// Replaced has old files whose names have gone to others, as when folders rotate.
-	// They are not missing, but may have turned up damaged.
+	// Replaced has the old items of the edits, and then files that the old side had once.
+	// They are not missing, but may have turned up elsewhere.
 	Replaced Store
-	// Damaged has the old names of files that are known to be. Their sizes may be part
-	// of the damage, and their bad digests, in hexadecimal or "", give them away.
-	Damaged map[string]string
+	// Edits has the new items of the edits whose verdicts wait for the end.
+	Edits  Store
+	editOf []uint32 // for each of those, its number in Replaced
 
 	origin []uint32 // for each new item, the number of its old one plus one; those in Replaced follow Old's
 	taken  []bool   // for each old item
 	stayed []bool   // it was taken by something of its own name
 
 	movedFrom map[string]string // by folder
-	byCopy    *Index            // nil until it is needed
-	times     []int64           // the old files', sorted; likewise
+	evidence  Evidence
+	origins   *origins // nil until it is needed
+	arrived   *Index   // the new items and the edits, by digest; likewise
 }
 
 // Add takes a pair that has one item.
@@ -36,19 +38,28 @@ func (s *Strays) Add(p Pair) error {
 	return s.New.Add(p.New)
 }
 
-// AddModified takes a pair that has been judged so.
-func (s *Strays) AddModified(p Pair) error {
-	if !p.Old.IsFile() || p.Old.Digests == nil || p.Old.ModTime.IsZero() {
-		return nil
+// AddEdit takes a pair of one name and other content, for [Strays.Edited].
+func (s *Strays) AddEdit(p Pair) error {
+	s.editOf = append(s.editOf, uint32(s.Replaced.Len()))
+	if err := s.Replaced.Add(p.Old); err != nil {
+		return err
 	}
-	return s.Replaced.Add(p.Old)
+	return s.Edits.Add(p.New)
 }
 
 // Close frees the memory.
 func (s *Strays) Close() {
-	s.Replaced.Close()
-	s.Old.Close()
-	s.New.Close()
+	for _, store := range [...]*Store{&s.Old, &s.New, &s.Replaced, &s.Edits} {
+		store.Close()
+	}
+}
+
+// old returns an item of Old or, past its end, of Replaced.
+func (s *Strays) old(n int) *Item {
+	if n < s.Old.Len() {
+		return s.Old.At(n)
+	}
+	return s.Replaced.At(n - s.Old.Len())
 }
 
 // Origin returns the old item that a new one has been matched with, or nil.
@@ -62,10 +73,58 @@ func (s *Strays) Origin(n int) *Item {
 // Moved reports whether an old file has been found under another name.
 func (s *Strays) Moved(n int) bool { return s.taken[n] && !s.stayed[n] }
 
-// Pairs yields the matches and the items without one, in the order of their names.
-// It leaves out a directory whose contents tell its story.
-func (s *Strays) Pairs() iter.Seq[Pair] {
-	return func(yield func(Pair) bool) {
+// Edit returns one by its number.
+func (s *Strays) Edit(n int) Pair {
+	return Pair{Old: s.Replaced.At(int(s.editOf[n])), New: s.Edits.At(n)}
+}
+
+// Edited yields the number of each edit, with the old file of which it is a bad copy, or
+// nil. Call it once, after [Strays.Match] and before [Strays.Pairs].
+func (s *Strays) Edited() iter.Seq2[int, *Item] {
+	return func(yield func(int, *Item) bool) {
+		for n, i := range s.Edits.All() {
+			var origin *Item
+			if at := s.claimOrigin(i); at >= 0 {
+				origin = s.old(at)
+			}
+			if !yield(n, origin) {
+				return
+			}
+		}
+	}
+}
+
+// Survives reports whether an old file's content is among the new files and the edits.
+func (s *Strays) Survives(old *Item) bool {
+	if old.Digests == nil || old.Size == 0 {
+		return false
+	}
+	at := func(n int) *Item {
+		if n < s.New.Len() {
+			return s.New.At(n)
+		}
+		return s.Edits.At(n - s.New.Len())
+	}
+	if s.arrived == nil {
+		s.arrived = new(Index)
+		for n := range s.New.Len() + s.Edits.Len() {
+			if i := at(n); i != nil && i.Digests != nil {
+				s.arrived.Add(string(i.Digests[0]), n)
+			}
+		}
+	}
+	for n := range s.arrived.Find(string(old.Digests[0])) {
+		if same, _ := SameContent(old, at(n)); same {
+			return true
+		}
+	}
+	return false
+}
+
+// Pairs yields the matches and the items without one, in the order of their names. With
+// each it says whether that is a directory whose contents tell its story.
+func (s *Strays) Pairs() iter.Seq2[Pair, bool] {
+	return func(yield func(Pair, bool) bool) {
 		// A number below zero is the complement of an old item's.
 		order := make([]int32, 0, len(s.origin))
 		for n, at := range s.Old.places {
@@ -101,7 +160,7 @@ func (s *Strays) Pairs() iter.Seq[Pair] {
 				p = Pair{Old: s.Origin(at), New: store.At(at)}
 			}
 			lone := p.Old == nil || p.New == nil
-			if !(lone && store.hasContents(p.Either(), at)) && !yield(p) {
+			if !yield(p, lone && store.hasContents(p.Either(), at)) {
 				return
 			}
 		}

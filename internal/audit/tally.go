@@ -35,7 +35,7 @@ func (t *Tally) Add(f Finding) {
 	if t.counts == nil {
 		t.counts = map[Status]int{}
 	}
-	t.counts[f.Status]++
+	t.counts[f.Status] += max(f.Files, 1)
 }
 
 // Fails reports whether a status keeps the run from passing.

@@ -1,6 +1,10 @@
 package audit
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // resolutions are those of FAT, of tar and ext3, of exFAT, of two network
 // protocols, and of NTFS.
@@ -33,4 +37,55 @@ func Tick(stamp time.Time) time.Duration {
 		return resolutions[0] + lag
 	}
 	return resolutions[2] + lag
+}
+
+// Times are the mtimes of a side's files, in 16 bytes for each. The zero value has none.
+type Times struct {
+	all    []contentTime
+	sorted bool
+}
+
+// A contentTime is the same for the copies and hard links of a file, which count as one.
+type contentTime struct {
+	nanoseconds int64
+	content     uint64
+}
+
+func contentTimeOf(i *Item) contentTime {
+	if i.Digests == nil {
+		return contentTime{i.ModTime.UnixNano(), hashOf(i.Name)}
+	}
+	return contentTime{i.ModTime.UnixNano(), hashOf(string(i.Digests[0]))}
+}
+
+// Add takes an item.
+func (t *Times) Add(i *Item) {
+	if i.IsFile() && !i.ModTime.IsZero() {
+		t.all, t.sorted = append(t.all, contentTimeOf(i)), false
+	}
+}
+
+// near counts the files, up to a few, that have a time.
+func (t *Times) near(stamp time.Time) (n int) {
+	if !t.sorted {
+		slices.SortFunc(t.all, func(a, b contentTime) int {
+			return cmp.Or(cmp.Compare(a.nanoseconds, b.nanoseconds), cmp.Compare(a.content, b.content))
+		})
+		t.all, t.sorted = slices.Compact(t.all), true
+	}
+	at, _ := slices.BinarySearchFunc(t.all, stamp.UnixNano(), func(c contentTime, n int64) int { return cmp.Compare(c.nanoseconds, n) })
+	for _, c := range t.all[max(at-2, 0):min(at+2, len(t.all))] {
+		if SameTime(time.Unix(0, c.nanoseconds), stamp) {
+			n++
+		}
+	}
+	return n
+}
+
+// Has reports whether any file has a time.
+func (t *Times) Has(stamp time.Time) bool { return t.near(stamp) > 0 }
+
+// onlyOne reports whether no file but an old one has a time.
+func (t *Times) onlyOne(old *Item, stamp time.Time) bool {
+	return t.near(stamp) <= 1 && t.near(old.ModTime) <= 1
 }

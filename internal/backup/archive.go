@@ -3,6 +3,7 @@ package backup
 import (
 	"cmp"
 	"errors"
+	"io"
 	"iter"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ type packed struct {
 
 // openFile opens a side that is no directory.
 func (a *auditor) openFile(name string) (side, error) {
+	if a.Lists.Instead != nil {
+		return a.openListSide(name, nil)
+	}
 	file, err := archive.Open(name, a.Queue.Cache)
 	if err != nil {
 		return nil, err
@@ -41,11 +45,18 @@ func (a *auditor) openFile(name string) (side, error) {
 	if stream == nil {
 		file.Close()
 	}
-	l, err := a.openListOn(name, stream)
+	l, err := a.openListSide(name, stream)
 	if err != nil {
 		if advice := file.Advice(); advice != nil {
 			err = &listing.Error{Name: name, Err: advice}
 		}
+	}
+	return l, err
+}
+
+func (a *auditor) openListSide(name string, stream io.ReadCloser) (side, error) {
+	l, err := a.openListOn(name, stream)
+	if err != nil {
 		return nil, err
 	}
 	a.lists = append(a.lists, l)

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/internal/requeue"
@@ -31,6 +32,7 @@ type Audit struct {
 	// Contained asks only whether the content of each of Old's files is anywhere in New.
 	Contained bool
 	Metadata  MetadataChoice
+	AsOf      *history.When // the generation of Old to compare, if not the last
 	// Note is told of liberties taken with a list, on any goroutine.
 	Note func(listing.Note)
 }
@@ -60,22 +62,26 @@ type auditor struct {
 
 	listsInUse sync.Mutex // held by whoever reads them beside the audit, until its context ends
 
-	absence  absence
-	strays   audit.Strays
-	usurpers usurpers
-	common   int  // names on both sides
-	apart    bool // a file has been seen to be two
-	totals   AuditTotals
+	comparison
+	learns  bool // what it finds goes into the old side's history
+	absence absence
+	common  int  // names on both sides
+	apart   bool // a file has been seen to be two
+	totals  AuditTotals
 }
 
 // Run reports each path. Its error means that the audit is not complete.
 func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	a := &auditor{job: newJob(ctx, request.Options), quick: request.Quick, note: request.Note}
 	defer a.close()
+	a.marked.SpareCache = a.Queue.Cache == queue.BypassCache
 	if err := a.openSides(request); err != nil {
 		return totals, err
 	}
 	if err := a.chooseAlgorithms(); err != nil {
+		return totals, err
+	}
+	if err := a.consultHistory(request); err != nil {
 		return totals, err
 	}
 	if err := a.chooseMetadata(request); err != nil {
@@ -94,9 +100,10 @@ func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	if request.Contained {
 		a.findContained()
 	} else {
-		a.compare(a.plan(a.pairs(request.Shard)), a.addStray)
+		a.compare(a.plan(a.pairs(request.Shard)))
 		a.settleStrays()
 	}
+	a.saveFindings()
 	a.totals.Resumed = a.resumed
 	return a.totals, context.Cause(a.ctx)
 }
@@ -106,8 +113,6 @@ func (a *auditor) close() {
 	a.listsInUse.Lock()
 	defer a.listsInUse.Unlock()
 	a.strays.Close()
-	a.usurpers.old.Close()
-	a.usurpers.new.Close()
 	for _, l := range a.lists {
 		l.Close()
 	}
@@ -128,7 +133,14 @@ func (a *auditor) openSides(request Audit) (err error) {
 			a.Lists = a.Lists.In((&listing.Disk{}).Dir(name))
 		}
 	}
-	if a.old, err = a.openSide(old); err != nil {
+	if request.AsOf != nil {
+		a.Lists.Instead = func(name string) ([]byte, error) { return history.AsOf(name, *request.AsOf, a.started) }
+		if isTree(old) {
+			return &listing.Error{Name: old, Err: errors.New("--as-of needs a snapshot as the old side")}
+		}
+	}
+	a.old, err = a.openSide(old)
+	if a.Lists.Instead = nil; err != nil {
 		return err
 	}
 	if folder != "." && len(a.archives) > 0 {
@@ -143,12 +155,9 @@ func (a *auditor) openSides(request Audit) (err error) {
 		return &listing.Error{Name: a.lists[0].Name, Err: errors.New("it lists pieces of files, which cannot be compared with an archive's members")}
 	}
 	for _, t := range a.trees {
-		if len(a.lists) > 0 && a.lists[0].Snapshot {
-			t.hideScrubs(a.lists[0].Name)
-		}
 		a.Walk.Exclude, t.throughLinks = a.Walk.Exclude.Below(t.root), a.old.plain() || a.new.plain()
 	}
-	a.totals.Mirrored = len(a.trees) == 0 && old != "-" && new != "-" && walk.SameFile(old, new)
+	a.totals.Mirrored = len(a.trees) == 0 && request.AsOf == nil && old != "-" && new != "-" && walk.SameFile(old, new)
 	a.quick = a.quick && !a.old.plain() && !a.new.plain()
 	a.Walk.Stat = a.quick || request.Contained
 	return nil
@@ -233,7 +242,7 @@ func (a *auditor) planPair(s *step) {
 	}
 	switch {
 	case !readable(s.Old, a.old, a.new) || !readable(s.New, a.new, a.old):
-	case a.quick && (s.Old.Digests == nil || s.New.Digests == nil) && audit.LooksUnchanged(s.Pair):
+	case a.quick && (s.Old.Digests == nil || s.New.Digests == nil) && audit.LooksUnchanged(s.Pair) && !a.hasFinding(s.Old):
 		s.Trusted = true
 		a.totals.Trusted++
 	case s.Old.Digests != nil:
@@ -245,24 +254,46 @@ func (a *auditor) planPair(s *step) {
 	}
 }
 
-// compare reads and judges pairs. Those that have only one item go to lone.
-func (a *auditor) compare(steps iter.Seq[step], lone func(audit.Pair)) {
-	hashed := a.hash(a.old, a.new, steps)
-	if len(a.lists) == 1 && len(a.trees) == 1 && a.lists[0].Guessed {
-		hashed = a.reviewGuesses(a.lists[0], a.trees[0]).Over(a.ctx, hashed)
-	}
-	for s := range hashed {
-		switch {
-		case s.Old == nil || s.New == nil:
-			lone(s.Pair)
+// compare reads pairs, and reports those whose verdicts need not wait.
+func (a *auditor) compare(steps iter.Seq[step]) {
+	for s := range a.read(steps) {
+		switch lone := s.Old == nil || s.New == nil; {
+		case lone:
+			a.addStray(s.Pair)
 		case !s.Old.Unwatched() || !s.New.Unwatched():
-			a.common++
-			a.noticeMirror(s.Pair)
-			if (a.postpone(s.Pair) || a.judge(s.Pair) == audit.Modified) && !a.old.plain() && !a.new.plain() {
-				a.must(a.strays.AddModified(s.Pair))
+			if a.noticeCommon(s); a.old.plain() || a.new.plain() || !a.waits(s.Pair, a.mayBeAnother) {
+				a.report(a.known.judge(s.Pair))
 			}
 		}
 	}
+}
+
+func (a *auditor) read(steps iter.Seq[step]) iter.Seq[*step] {
+	hashed := a.hash(a.old, a.new, steps)
+	if len(a.lists) == 1 && len(a.trees) == 1 && a.lists[0].Guessed {
+		return a.reviewGuesses(a.lists[0], a.trees[0]).Over(a.ctx, hashed)
+	}
+	return hashed
+}
+
+// noticeCommon takes a name that both sides have.
+func (a *auditor) noticeCommon(s *step) {
+	a.common++
+	a.noticeMirror(s.Pair)
+	if s.by == nil || statusAlone(s.Pair) != audit.Corrupt {
+		return
+	}
+	if t, isTree := a.old.(*tree); isTree {
+		t.lookAgain(s.Old, s.New)
+	}
+	if t, isTree := a.new.(*tree); isTree {
+		t.lookAgain(s.New, s.Old)
+	}
+}
+
+// mayBeAnother reports whether an edit may be another of a snapshot's files, damaged.
+func (a *auditor) mayBeAnother(edit audit.Pair) bool {
+	return a.known.by != nil && edit.New.IsFile() && (a.known.Originals(edit.New) != nil || a.known.Times().Has(edit.New.ModTime))
 }
 
 func (a *auditor) reviewGuesses(l *list, t *tree) requeue.Pass[step] {
@@ -296,25 +327,14 @@ func (a *auditor) noticeMirror(p audit.Pair) {
 	}
 }
 
-// judge reports the verdict, and returns it.
-func (a *auditor) judge(p audit.Pair) audit.Status {
-	finding, err := audit.Judge(p)
-	if finding.Status == audit.Corrupt { // unless it has been written since it was opened
-		refreshTime(a.old, p.Old)
-		refreshTime(a.new, p.New)
-		finding, err = audit.Judge(p)
+// report keeps an audit's own words, so a doubt is for the history alone.
+func (a *auditor) report(v verdict) {
+	if v.Status == "" { // the job has failed
+		return
 	}
-	if a.noteUncompared(p, finding.Status); err != nil {
-		a.fail(err)
-	} else if finding.Status != audit.OK || finding.Kind != manifest.Dir {
-		a.Report(finding)
-	}
-	return finding.Status
-}
-
-func refreshTime(s side, i *audit.Item) {
-	now := audit.Item{Entry: manifest.Entry{Name: i.Name, Size: -1}}
-	if s.measure(&now); now.Size >= 0 {
-		i.ModTime = now.ModTime
+	a.noteUncompared(v.Pair, v.Status)
+	a.remember(v)
+	if v.Doubt = ""; v.Status != audit.OK || v.Kind != manifest.Dir {
+		a.Report(v.Finding)
 	}
 }

@@ -5,34 +5,33 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/journal"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/queue"
 )
 
 // This file decides whether a journal is an audit's own, and when it has served.
 
-const setAsideSuffix = workingInfix + "old"
+// marksSuffix follows the name of an audit's journal.
+const marksSuffix = workingInfix + "marks"
 
 // A facet is one thing that identifies an audit. Each has its own bytes of the ID, so
 // that a refusal can name the one that differs.
 type facet struct {
 	size    int
 	value   string
-	refusal string // or "" for the one that tells this layout from a plain ID
+	refusal string // or "" if the work is then done again
 }
 
 // facets leave out a list's content: a journal has only what was read from trees.
 func (a *auditor) facets() []facet {
-	cache := facet{1, "keep", "it was begun with --cache bypass; give that again"}
+	cache := facet{1, "keep", "it was begun reading the medium; leave --cache out"}
 	if a.Queue.Cache == queue.BypassCache {
-		cache = facet{1, "bypass", "it was begun without --cache bypass, so its digests may be of cached bytes; leave that out"}
+		cache = facet{1, "bypass", ""} // the other's digests may be of cached bytes
 	}
 	return []facet{
 		{4, "audit", ""},
@@ -48,17 +47,6 @@ func (f facet) bytes() []byte {
 	return sum[:f.size]
 }
 
-// formerID is the audit's in the first release, which tied it to a list's size and time.
-func (a *auditor) formerID() journal.ID {
-	describe := func(s side) string {
-		if l, isList := s.(*list); isList && l.Info() != nil {
-			return fmt.Sprint(l.identity(), "\x00", l.Info().Size(), l.Info().ModTime().UnixNano())
-		}
-		return s.identity()
-	}
-	return a.plainID(describe(a.old) + "\x00" + describe(a.new))
-}
-
 func (a *auditor) resume(path string) error {
 	var id []byte
 	for _, f := range a.facets() {
@@ -67,21 +55,16 @@ func (a *auditor) resume(path string) error {
 	for _, t := range a.trees {
 		a.absence.present = append(a.absence.present, t.present())
 	}
-	request := journal.Job{ID: journal.ID(id), Formerly: a.formerID(), Path: path, MarksPath: path + marksSuffix}
-	a.Walk.Own.Hide(path + setAsideSuffix)
+	request := progress.Job{ID: progress.ID(id), Path: path, MarksPath: path + marksSuffix}
 	err := a.openJournal(request)
-	other, isOther := errors.AsType[journal.OtherJobError](err)
+	other, isOther := errors.AsType[progress.OtherJobError](err)
 	if !isOther {
 		return err
 	}
 	if why := a.refusal(other[:]); why != "" {
 		return &listing.Error{Name: path, Err: errors.New(why + ", or remove it to start afresh")}
 	}
-	if err := os.Rename(path, path+setAsideSuffix); err != nil {
-		return err
-	}
-	a.Walk.Own.Hide(path + setAsideSuffix)
-	a.Warn(path, "it is from an earlier release, and for other sides, options or an earlier snapshot; it is set aside with "+setAsideSuffix+" after its name, and the audit starts afresh")
+	request.Restart = true
 	return a.openJournal(request)
 }
 

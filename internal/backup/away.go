@@ -28,10 +28,10 @@ func (u *updater) whyKept(name string) error {
 // findHidingPlaces keeps the files that have gone for as long as a new directory cannot
 // be read: it may be their own, renamed.
 func (u *updater) findHidingPlaces() {
-	closed, bases := places{}, map[string]bool{}
+	closed, bases := audit.Places{}, map[string]bool{}
 	for i := range u.strays.New.Items() {
 		switch {
-		case i.Err == nil || u.accepted[i.Name] || u.request.Force:
+		case i.Err == nil || u.known.accepted[i.Name] || u.request.Force:
 		case i.Kind == manifest.Dir:
 			closed[i.Name] = true
 		case i.Size < 0: // its directory lists names, and tells no more
@@ -41,8 +41,8 @@ func (u *updater) findHidingPlaces() {
 	if len(closed)+len(bases) == 0 {
 		return
 	}
-	for i := range u.lost() {
-		if i.IsFile() && (len(closed) > 0 || bases[path.Base(i.Name)]) && !u.away.cover(i.Name) && !closed[i.Name] {
+	for _, i := range u.lost() {
+		if i.IsFile() && (len(closed) > 0 || bases[path.Base(i.Name)]) && !u.away.Cover(i.Name) && !closed[i.Name] {
 			u.away[i.Name], u.hiding = true, closed
 		}
 	}
@@ -54,50 +54,56 @@ func (u *updater) dangles(i *audit.Item) bool { return u.Walk.Follow && i.Kind =
 // findAwayDisks finds the places where files have gone because their disk has. The
 // snapshot stays as it is there.
 func (u *updater) findAwayDisks() {
-	u.away = places{}
+	u.away = audit.Places{}
 	if u.request.Force {
 		return
 	}
-	suspects := u.suspects()
-	for i := range u.lost() {
-		for name := i.Name; len(suspects) > 0 && i.Kind != manifest.Dir && name != ""; name = audit.Parent(name) {
-			if suspects[name] && !u.accepted[name] {
+	emptyPlaces := u.emptyPlaces()
+	for _, i := range u.lost() {
+		for name := i.Name; len(emptyPlaces) > 0 && i.Kind != manifest.Dir && name != ""; name = audit.Parent(name) {
+			if emptyPlaces[name] && !u.known.accepted[name] {
 				u.away[name] = true
 			}
-		}
-	}
-	for name := range u.away {
-		if u.last.mounts[name] || !walk.IsLink(u.tree.path(name)) {
-			u.next.mounts[name] = true
 		}
 	}
 	u.totals.Away = slices.Sorted(maps.Keys(u.away))
 }
 
-// suspects returns each mount point that is empty or is none any more, and each new
+// awayMounts returns the places that the next update is to take for mount points.
+func (u *updater) awayMounts() audit.Places {
+	mounts := audit.Places{}
+	for _, name := range u.totals.Away {
+		if !walk.IsLink(u.tree.path(name)) {
+			mounts[name] = true
+		}
+	}
+	return mounts
+}
+
+// emptyPlaces returns each mount point that is empty or is none any more, and each new
 // link that leads nowhere.
-func (u *updater) suspects() places {
-	suspects := places{}
-	for name := range u.last.mounts {
+func (u *updater) emptyPlaces() audit.Places {
+	emptyPlaces := audit.Places{}
+	for _, name := range u.known.history.Tree.Mounts {
 		if populated, mounted := u.tree.mounts[name]; !populated && !(mounted && u.Walk.OneFileSystem) {
-			suspects[name] = true
+			emptyPlaces[name] = true
 		}
 	}
 	for i := range u.strays.New.Items() {
 		if u.dangles(i) {
-			suspects[i.Name] = true
+			emptyPlaces[i.Name] = true
 		}
 	}
-	// Where the state does not tell: removing files sets a directory's ctime, so an empty
+	// Where the history does not tell: removing files sets a directory's ctime, so an empty
 	// one that is older than something recorded is not the one that they were in.
 	checked := ""
-	for i := range u.lost() {
+	for _, i := range u.lost() {
 		if dir := audit.Parent(i.Name); dir != checked {
-			if name, changed := u.tree.emptyAbove(dir); name != "" && (u.last.lost || changed.Before(u.newest)) {
-				suspects[name] = true
+			if name, changed := u.tree.emptyAbove(dir); name != "" && changed.Before(u.newest) {
+				emptyPlaces[name] = true
 			}
 			checked = dir
 		}
 	}
-	return suspects
+	return emptyPlaces
 }

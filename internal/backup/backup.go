@@ -1,9 +1,12 @@
-// Package backup takes snapshots of trees and audits copies. It joins the walk,
-// the lists, the queue and the journal; package audit gives the verdicts.
+// Package backup takes snapshots of trees, audits copies and scrubs them. It joins the walk,
+// the lists, the queue and the history; package audit gives the verdicts. Start at
+// [Snapshot.Take], [Audit.Run] or [Scrub.Run]. All three judge through knowledge.
 package backup
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"iter"
 	"sync/atomic"
 	"time"
@@ -11,8 +14,8 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/journal"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -53,11 +56,11 @@ type job struct {
 	ctx     context.Context
 	fail    context.CancelCauseFunc
 	started time.Time
-	trees   []*tree          // the sides that are directories
-	journal *journal.Journal // or nil
-	resumed int              // how many digests came from it
-	marked  extra.Job        // for the files that it has no mark for
-	spared  atomic.Int64     // bytes that turned out not to need reading
+	trees   []*tree           // the sides that are directories
+	journal *progress.Journal // or nil
+	resumed int               // how many digests came from it
+	marked  extra.Job         // for the files that it has no mark for
+	spared  atomic.Int64      // bytes that turned out not to need reading
 }
 
 func newJob(ctx context.Context, options Options) *job {
@@ -154,4 +157,11 @@ func (s *step) dropRemoved() bool {
 		s.New = nil
 	}
 	return s.Either() != nil
+}
+
+func unwrapPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
+	}
+	return err
 }

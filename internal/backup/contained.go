@@ -1,29 +1,35 @@
 package backup
 
 import (
-	"iter"
-	"slices"
+	"errors"
+	"io/fs"
+	"path"
+	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
+	"github.com/kdigest/kdigest/manifest"
+	"golang.org/x/sys/unix"
 )
+
+var errDataAway = errors.New("it is a link to data that is not there")
 
 // findContained says of each of the old side's files whether the new side has its
 // content anywhere. Of either side it reads only files of a size that the other has.
 func (a *auditor) findContained() {
 	wanted, held := &a.strays.Old, &a.strays.New
-	for i := range a.itemsOf(a.old) {
-		if a.old.measure(i); i.Err != errRemoved && (i.IsFile() || i.Err != nil) && !a.old.own(i) {
-			a.must(wanted.Add(i))
-		}
-	}
+	originals := a.gatherWanted(wanted)
+	knownBad := a.knownBad()
 	by := a.fallback.With(a.old.recorded()...).With(a.new.recorded()...)
 	var index audit.Index
 	for s := range a.hashBySize(a.new, a.itemsOf(a.new), sizesOf(a.old, wanted), by) {
 		switch i := s.New; {
 		case i.Err != nil:
 			a.Warn(i.Name, "it cannot be read, so nothing counts as being in it: "+unwrapPath(i.Err).Error())
-		case i.Digests != nil && !a.isOriginal(i):
+		case i.Digests != nil && !originals.have(a.new, i) && !knownBad(i):
 			for _, sum := range i.Digests {
 				index.Add(string(sum), held.Len())
 			}
@@ -36,9 +42,42 @@ func (a *auditor) findContained() {
 			p.New.Name = p.Old.Name
 		}
 		if a.ctx.Err() == nil {
-			a.judge(p)
+			a.report(a.known.judge(p))
 		}
 	}
+}
+
+// gatherWanted stores the old side's files, with those that its links lead to.
+func (a *auditor) gatherWanted(wanted *audit.Store) originals {
+	found, links := originals{}, 0
+	t, isTree := a.old.(*tree)
+	if isTree {
+		t.follows = true
+	}
+	for i := range a.itemsOf(a.old) {
+		switch a.old.measure(i); {
+		case i.Err == errRemoved, errors.Is(i.Err, walk.ErrLoop), a.old.own(i):
+			continue
+		case i.Kind == manifest.Link && !isTree:
+			links++
+		case i.Kind == manifest.Link && i.Err == nil && leadsOut(i):
+			i.Err = errDataAway
+		case i.IsFile() && len(a.trees) == 2:
+			found.add(t.path(i.Name))
+		}
+		if i.IsFile() || i.Err != nil {
+			a.must(wanted.Add(i))
+		}
+	}
+	if links > 0 {
+		a.Warn(a.old.identity(), "warning: it has symbolic links, and not the data behind them, so that has not been looked for")
+	}
+	return found
+}
+
+// leadsOut reports whether a link's target lies outside its tree.
+func leadsOut(link *audit.Item) bool {
+	return path.IsAbs(link.Target) || !fs.ValidPath(path.Join(audit.Parent(link.Name), link.Target))
 }
 
 func copyOf(i *audit.Item, index *audit.Index, held *audit.Store) *audit.Item {
@@ -53,48 +92,61 @@ func copyOf(i *audit.Item, index *audit.Index, held *audit.Store) *audit.Item {
 	return nil
 }
 
-// isOriginal reports whether a file of the new side is one of the old side's own, as
-// when a card is mounted in the library, or linked from it.
-func (a *auditor) isOriginal(i *audit.Item) bool {
-	if len(a.trees) < 2 {
+// originals are the old side's own files, with the device of each. Mounts and links can show
+// them in the new side too, where they are no copies.
+type originals map[audit.Version]uint64
+
+// anyDevice stands for that of a file system which may show another's files, as FUSE and NFS do.
+const anyDevice = 0
+
+func identify(path string) (_ audit.Version, device uint64) {
+	var st unix.Stat_t
+	if longpath.Stat(path, true, &st) != nil {
+		return 0, 0
+	}
+	return audit.VersionOf(time.Unix(st.Mtim.Unix()), time.Unix(st.Ctim.Unix()), st.Ino), uint64(st.Dev)
+}
+
+func (o originals) add(path string) {
+	if version, device := identify(path); version != 0 {
+		if o[version] = device; !disk.PolicyAt(path).UniqueInodes {
+			o[version] = anyDevice
+		}
+	}
+}
+
+func (o originals) have(s side, i *audit.Item) bool {
+	if len(o) == 0 {
 		return false
 	}
-	_, inside := walk.Inside(walk.Canonical(a.trees[0].root), walk.Canonical(a.trees[1].path(i.Name)))
-	return inside
+	path := s.(*tree).path(i.Name)
+	version, device := identify(path)
+	original, seen := o[version]
+	return seen && (original == device || original == anyDevice || !disk.PolicyAt(path).UniqueInodes)
 }
 
-// sizes are those of some files, sorted. An unknown one is -1.
-type sizes []int64
-
-func sizesOf(s side, stores ...*audit.Store) (all sizes) {
-	for _, store := range stores {
-		for i := range store.Items() {
-			if s.measure(i); i.IsFile() && i.Err == nil {
-				all = append(all, i.Size)
-			}
+// knownBad returns a test of whether an entry of the new side, if that is a snapshot, is known
+// not to be in its tree as recorded.
+func (a *auditor) knownBad() func(*audit.Item) bool {
+	h := new(history.History)
+	if l, isList := a.new.(*list); isList && l.Snapshot && l.Info() != nil {
+		if opened, err := history.Open(l.Name); err != nil {
+			a.fail(err)
+		} else {
+			h = opened
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-func (s sizes) mayHave(size int64) bool {
-	_, found := slices.BinarySearch(s, size)
-	return found || len(s) > 0 && s[0] < 0
-}
-
-// hashBySize yields each item as a step's new one, with digests if it is a file of one
-// of the sizes.
-func (a *auditor) hashBySize(s side, items iter.Seq[*audit.Item], wanted sizes, by audit.Algorithms) iter.Seq[*step] {
-	return a.hash(s, s, func(yield func(step) bool) {
-		for i := range items {
-			next := step{Pair: audit.Pair{New: i}}
-			if s.measure(i); i.IsFile() && wanted.mayHave(i.Size) {
-				next.by = by
-			}
-			if !yield(next) {
-				return
+	unread := audit.Places{}
+	for _, u := range h.Update.Unread {
+		unread[u.Name] = true
+	}
+	return func(i *audit.Item) bool {
+		for _, c := range h.Copies {
+			// Where it is not known which copy the snapshot is of, any may be.
+			if _, stands := c.Standing(i); stands && (c.ID == h.Tree.Copy || c.Path == "" || h.Update.Time.IsZero()) {
+				return true
 			}
 		}
-	})
+		return unread.Cover(i.Name)
+	}
 }

@@ -56,7 +56,7 @@ func (t *tree) readRipe(steps iter.Seq[step]) iter.Seq[*step] {
 	again := requeue.Pass[step]{
 		Options: t.Queue, Fail: t.fail,
 		Job: func(s *step) queue.Job {
-			if !s.New.IsFile() || s.New.Digests == nil || ripe(s.New.ModTime, s.queued) || !fresh(s.New.ModTime, s.queued, t.Clock.Now()) {
+			if s.by == nil || !s.New.IsFile() || s.New.Digests == nil || ripe(s.New.ModTime, s.queued) || !fresh(s.New.ModTime, s.queued, t.Clock.Now()) {
 				return queue.Job{}
 			}
 			t.ripen(s.New.ModTime)

@@ -40,7 +40,9 @@ func (t *tree) entries() iter.Seq2[walk.Entry, *meta.Data] {
 			t.inspect(yield)
 			return
 		}
-		for e := range walk.Walk(t.root, t.Walk) {
+		options := t.Walk
+		options.Follow = options.Follow || t.follows
+		for e := range walk.Walk(t.root, options) {
 			if !yield(e, nil) {
 				return
 			}

@@ -2,10 +2,12 @@ package backup
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -14,7 +16,7 @@ var errWrongKey = errors.New("the key is not the one that it was made with, or e
 
 const (
 	witnesses = 8
-	// cheapWitness is the size past which a file is read only if the state cannot
+	// cheapWitness is the size past which a file is read only if the history cannot
 	// vouch for the key.
 	cheapWitness = 1 << 20
 )
@@ -34,12 +36,26 @@ func (k *keyEvidence) offer(i *audit.Item) {
 	}
 }
 
+// keyFingerprint is "" without a key.
+func (j *job) keyFingerprint() string {
+	if j.Lists.Key == nil {
+		return ""
+	}
+	return hex.EncodeToString(j.fingerprint("kdigest state"))
+}
+
+// hasOtherKey reports whether a history shows that its snapshot was made with another.
+func (j *job) hasOtherKey(h *history.History) bool {
+	return j.Lists.Key != nil && h.Tree.Key != "" && h.Tree.Key != j.keyFingerprint()
+}
+
 // checkKey keeps digests under two keys out of one snapshot.
 func (u *updater) checkKey() error {
 	if u.Lists.Key == nil || u.key.proved {
 		return nil
 	}
-	keeps := len(u.away) > 0 || len(u.key.unchanged) > 0 || slices.ContainsFunc(u.verdict, func(v verdict) bool { return v.status != audit.Changed && v.status != audit.Metadata })
+	keeps := len(u.away) > 0 || len(u.key.unchanged) > 0 || slices.ContainsFunc(u.held, func(d audit.Doubt) bool { return d != "" }) ||
+		slices.ContainsFunc(u.said, func(s said) bool { return s.status != audit.Changed && s.status != audit.Metadata })
 	for n, i := range u.strays.New.All() {
 		if origin := u.strays.Origin(n); origin != nil && origin.Name != i.Name {
 			if same, _ := audit.SameContent(origin, i); same {
@@ -48,14 +64,15 @@ func (u *updater) checkKey() error {
 			keeps = true
 		}
 	}
-	vouched, failures := u.last.key == u.next.key, 0
+	lastKey := u.known.history.Tree.Key
+	vouched, failures := lastKey == u.keyFingerprint(), 0
 	for _, old := range u.key.unchanged {
 		if vouched && old.Size > cheapWitness {
 			break
 		}
 		witness := step{Pair: audit.Pair{Old: old, New: &audit.Item{Entry: manifest.Entry{Name: old.Name}}}, by: u.by}
 		for s := range u.hash(u.previous, u.tree, slices.Values([]step{witness})) {
-			switch finding, _ := audit.Judge(s.Pair); finding.Status {
+			switch statusAlone(s.Pair) {
 			case audit.OK:
 				return nil
 			case audit.Corrupt:
@@ -64,7 +81,7 @@ func (u *updater) checkKey() error {
 		}
 	}
 	// Without a fingerprint to go by, a snapshot that keeps no digest can take any key.
-	if vouched && failures < witnesses || u.last.key == "" && !keeps {
+	if vouched && failures < witnesses || lastKey == "" && !keeps {
 		return nil
 	}
 	return &listing.Error{Name: u.request.Output, Err: errWrongKey}

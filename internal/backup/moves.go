@@ -95,8 +95,7 @@ func (m *moves) reword(f audit.Finding, i, origin *audit.Item) (_ audit.Finding,
 }
 
 func isMove(old, new *audit.Item) bool {
-	finding, _ := audit.Judge(audit.Pair{Old: old, New: new})
-	return finding.Status == audit.Moved
+	return statusAlone(audit.Pair{Old: old, New: new}) == audit.Moved
 }
 
 // tells reports whether an old item has been spoken of as moved.

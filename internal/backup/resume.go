@@ -11,18 +11,14 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/journal"
+	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/queue"
 )
 
-// marksSuffix follows the name of a snapshot, or of an audit's journal.
-const marksSuffix = workingInfix + "marks"
-
 // plainID hashes what identifies a job. A digest from the cache, or under another key,
 // is no answer to it.
-func (j *job) plainID(about string) journal.ID {
+func (j *job) plainID(about string) progress.ID {
 	return sha256.Sum256(fmt.Appendf(nil, "%s\x00%t%s", about, j.Queue.Cache == queue.BypassCache, j.keyPrint()))
 }
 
@@ -34,17 +30,17 @@ func (j *job) keyPrint() []byte {
 }
 
 // openJournal makes the job resumable.
-func (j *job) openJournal(request journal.Job) (err error) {
+func (j *job) openJournal(request progress.Job) (err error) {
 	path := request.Path
 	request.Failed = j.fail
-	if j.journal, err = journal.Open(request); err != nil {
+	if j.journal, err = progress.Open(request); err != nil {
 		return err
 	}
 	if err := j.journal.Unlocked(); err != nil {
 		j.Warn(path, "it cannot be locked ("+err.Error()+"), so nothing keeps a second kdigest from writing it")
 	}
-	for _, t := range j.trees {
-		t.keepsInodes = disk.KeepsInodes(t.root)
+	if j.journal.Lost() {
+		j.Warn(path, "some of an earlier run's work cannot be used, and is done again")
 	}
 	j.Walk.Own.Hide(path)
 	j.Walk.Own.Hide(request.MarksPath)
@@ -77,18 +73,18 @@ func (j *job) mayKeep(stamp time.Time) bool {
 }
 
 // markKey names a file. Which version a mark is of, the mark says itself.
-func (j *job) markKey(path string) journal.Key {
+func (j *job) markKey(path string) progress.Key {
 	return j.key(&queue.Result{Job: queue.Job{Path: path}, ModTime: time.Unix(0, 0), ChangeTime: time.Unix(0, 0)})
 }
 
 // withMarks has a job save its place, and go on from an earlier run's.
 func (j *job) withMarks(job queue.Job) queue.Job {
-	if j.journal == nil {
-		return job
+	if j.journal != nil || j.marked.SpareCache {
+		job.Extra = &j.marked
 	}
-	if job.Extra = &j.marked; j.journal.Marks.Len() > 0 {
+	if j.journal != nil && j.journal.Marks.Len() > 0 {
 		if m := extra.Mark(j.journal.Marks.Get(j.markKey(job.Path))); m != nil {
-			job.Extra = &extra.Job{Resume: m, Save: j.marked.Save}
+			job.Extra = &extra.Job{Resume: m, Save: j.marked.Save, SpareCache: j.marked.SpareCache}
 			j.spared.Add(m.Offset())
 		}
 	}
@@ -104,13 +100,13 @@ func (j *job) fingerprint(purpose string) []byte {
 }
 
 // key names one version of one file, as hashed by some algorithms.
-func (j *job) key(r *queue.Result) journal.Key {
+func (j *job) key(r *queue.Result) progress.Key {
 	facts := [...]int64{r.Size, r.ModTime.UnixNano(), r.ChangeTime.UnixNano(), int64(r.Inode)}
 	var side []byte
 	name := r.Path
 	for n, t := range j.trees {
 		if rest, ok := strings.CutPrefix(r.Path, t.root); ok {
-			if side, name = []byte{byte(n)}, strings.TrimPrefix(rest, "/"); !t.keepsInodes {
+			if side, name = []byte{byte(n)}, strings.TrimPrefix(rest, "/"); !t.keepsInodes() {
 				facts[2], facts[3] = 0, 0
 			}
 			break
@@ -128,7 +124,7 @@ func (j *job) key(r *queue.Result) journal.Key {
 	k.buf = append(append(b, side...), name...)
 	k.hash.Reset()
 	k.hash.Write(k.buf)
-	return journal.Key(k.hash.Sum(k.buf[:0]))
+	return progress.Key(k.hash.Sum(k.buf[:0]))
 }
 
 type keyMaker struct {

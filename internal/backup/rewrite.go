@@ -4,113 +4,173 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
 )
 
-// This file is the second half of an update: writing and telling the differences.
+// This file is the end of an update: writing and telling the differences.
 
-// An outcome is what becomes of a name that the snapshot did not have.
-type outcome struct {
-	audit.Finding
-	record        *audit.Item // or nil
-	found, origin *audit.Item
-}
-
-// arrivals yields the outcome for each, in order.
-func (u *updater) arrivals(yield func(outcome) bool) {
+// arrivals yields, in order, the outcome for each name that the snapshot did not have, with
+// the old file that it has been matched with, or nil.
+func (u *updater) arrivals(yield func(outcome, *audit.Item) bool) {
 	for n, i := range u.strays.New.All() {
-		if u.away.cover(i.Name) {
+		if u.away.Cover(i.Name) {
 			continue
 		}
-		o := outcome{Finding: arrival(i), found: i, origin: u.strays.Origin(n)}
-		if recordable(i) && !u.hiding[i.Name] { // or it would not be new next time
-			o.record = &audit.Item{Entry: i.Entry, Special: i.Special}
+		origin := u.strays.Origin(n)
+		o := u.arrival(i, origin)
+		if u.hiding[i.Name] { // or it would not be new next time
+			o.record = nil
 		}
-		if origin := o.origin; origin != nil && origin.Name != i.Name {
-			if finding, _ := u.judge(audit.Pair{Old: origin, New: i}); finding.Status == audit.Corrupt || finding.Status == audit.Unreadable {
-				origin.Name, o = i.Name, outcome{Finding: finding, record: origin, found: i}
-			}
-		}
-		if !yield(o) {
+		if !yield(o, origin) {
 			return
 		}
 	}
 }
 
-// departures yields the old entries whose names have gone, and whether each is kept
-// all the same.
-func (u *updater) departures(yield func(*audit.Item, bool) bool) {
+// A departure is an old entry whose name has gone.
+type departure struct {
+	audit.Finding // OK for a folder that stays with its files
+	entry         *audit.Item
+	moved         bool
+}
+
+func (u *updater) departures(yield func(departure) bool) {
 	exclude := u.Walk.Exclude.Matcher()
-	for i := range u.strays.Old.Items() {
-		if !yield(i, u.away.cover(i.Name) && !exclude.Excludes(i.Name, i.Kind == manifest.Dir)) {
+	for n, i := range u.strays.Old.All() {
+		d := departure{audit.Found(audit.Dropped, i), i, u.strays.Moved(n)}
+		switch isDir := i.Kind == manifest.Dir; {
+		case u.away.Cover(i.Name) && !exclude.Excludes(i.Name, isDir):
+			d.Status, d.Err = audit.Unreadable, u.whyKept(i.Name)
+		case u.held[n] != "":
+			d.Status, d.Doubt = audit.Suspect, u.held[n]
+		case isDir && u.holding[i.Name]:
+			d.Status = audit.OK
+		}
+		if !yield(d) {
 			return
 		}
 	}
 }
 
-// rewrite records the old entries with the differences applied, and then reports those.
-func (u *updater) rewrite(record func(*audit.Item)) *state {
-	dropped := func(yield func(*audit.Item) bool) {
-		for i, kept := range u.departures {
-			if !kept && !yield(i) {
-				return
-			}
-		}
-	}
-	added := func(yield func(*audit.Item) bool) {
-		for o := range u.arrivals {
-			if o.record != nil && !yield(o.record) {
-				return
-			}
-		}
-	}
-	edits := func(yield func(*audit.Item) bool) {
-		for i := range u.edits.Items() {
-			if o, damaged := u.usurpers[i.Name]; damaged {
-				i = o.record
-			}
-			if !u.away.cover(i.Name) && !yield(i) {
-				return
-			}
-		}
-	}
-	for i := range overlay(overlay(without(u.previous.Items(u.fail), dropped), edits), added) {
-		record(i)
-	}
-	if u.ctx.Err() == nil {
-		u.report()
-	}
-	return u.next
+// A change is what becomes of one name's entry. Either may be nil.
+type change struct {
+	key           *audit.Item // what it sorts by
+	before, after *audit.Item
+	moved         bool
+	from          string
 }
 
-// overlay joins two sorted sequences. Where both have a name, the second's item counts.
-func overlay(under, over iter.Seq[*audit.Item]) iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
-		for p := range audit.Merge(over, under) {
-			if p.Old != nil {
-				p.New = p.Old
-			}
-			if !yield(p.New) {
+// changes yields them in order, without their old entries.
+func (u *updater) changes() iter.Seq[change] {
+	dropped := func(yield func(change) bool) {
+		for d := range u.departures {
+			if d.Status == audit.Dropped && !yield(change{key: d.entry, moved: d.moved}) {
 				return
 			}
 		}
 	}
-}
-
-func without(all, some iter.Seq[*audit.Item]) iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
-		for p := range audit.Merge(some, all) {
-			if p.Old == nil && !yield(p.New) {
+	replaced := func(yield func(change) bool) {
+		for i := range u.entries.Items() {
+			if !u.away.Cover(i.Name) && !yield(change{key: i, after: i}) {
 				return
 			}
 		}
 	}
+	added := func(yield func(change) bool) {
+		for o, origin := range u.arrivals {
+			c := change{key: o.New, after: o.record}
+			if c.moved = origin != nil && origin.Name != o.Name; c.moved {
+				c.from = origin.Name
+			}
+			if o.record != nil && !yield(c) {
+				return
+			}
+		}
+	}
+	return overlay(overlay(dropped, replaced), added)
 }
 
-// report tells of the names that the tree has, in its order, and then of those that
-// have gone. It notes the damage that has come under a new name.
-func (u *updater) report() {
+// overlay joins two sorted sequences. Where both have a name, the second says what becomes of it.
+func overlay(under, over iter.Seq[change]) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		next, stop := iter.Pull(over)
+		defer stop()
+		top, more := next()
+		for c := range under {
+			for ; more && audit.Compare(top.key, c.key) < 0; top, more = next() {
+				if !yield(top) {
+					return
+				}
+			}
+			if more && audit.Compare(top.key, c.key) == 0 {
+				top.before = c.before
+				c = top
+				top, more = next()
+			}
+			if !yield(c) {
+				return
+			}
+		}
+		for ; more && yield(top); top, more = next() {
+		}
+	}
+}
+
+func (u *updater) changesSnapshot() bool {
+	for range u.changes() {
+		return true
+	}
+	return !meta.Equal(u.previous.Root, u.root)
+}
+
+// rewrite records the old entries with the changes, and those as the next generation.
+func (u *updater) rewrite() (err error) {
+	var generation *history.Next
+	if !u.request.DryRun {
+		if generation, err = u.known.history.Next(); err != nil {
+			return err
+		}
+		defer generation.Discard()
+	}
+	entries := func(yield func(change) bool) {
+		for i := range u.previous.Items(u.fail) {
+			if !yield(change{key: i, before: i, after: i}) {
+				return
+			}
+		}
+	}
+	fill := func(record func(*audit.Item)) {
+		for c := range overlay(entries, u.changes()) {
+			if c.after != nil {
+				record(c.after)
+			}
+			if c.before != c.after && generation != nil {
+				generation.Add(c.before, c.after, c.moved, c.from)
+			}
+		}
+		if u.ctx.Err() == nil {
+			u.tellAll()
+		}
+	}
+	return u.write(fill, func(_ string, head history.Head) error {
+		if head.Seal == u.known.history.Last().Seal {
+			return nil
+		}
+		return generation.Commit(head, u.Clock.Now())
+	})
+}
+
+// tellAll tells of the names that the tree has, in its order, and then of those that have gone.
+func (u *updater) tellAll() {
 	u.reportRoot(u.previous.Root)
+	folders := u.known.findHeldFolders(u.heldAsTooMany)
+	report := func(f audit.Finding) {
+		if f, tell := folders.reword(f); tell {
+			u.report(f)
+		}
+	}
 	n := 0
 	tellUpTo := func(next *audit.Item) {
 		for ; n < u.told.Len(); n++ {
@@ -118,49 +178,57 @@ func (u *updater) report() {
 			if next != nil && audit.Compare(i, next) > 0 {
 				return
 			}
-			finding := audit.Found(u.verdict[n].status, i)
-			finding.Fields = u.verdict[n].fields
-			if o, damaged := u.usurpers[i.Name]; damaged && finding.Status == audit.Changed && !u.away.cover(i.Name) {
-				finding = o.Finding
-				u.carry(o)
-			}
-			if finding.Status != audit.Changed && finding.Status != audit.Metadata || !u.away.cover(i.Name) {
-				u.Report(finding)
+			said := u.said[i.Line]
+			f := audit.Found(said.status, i)
+			if f.Fields, f.Doubt, f.From = said.fields, said.doubt, said.from; f.Status != audit.Metadata || !u.away.Cover(i.Name) {
+				report(f)
 			}
 		}
 	}
 	var renames *moves
 	if u.request.Moves {
-		renames = findMoves(&u.strays)
+		renames = findMoves(u.strays)
 	}
-	for o := range u.arrivals {
-		tellUpTo(o.found)
+	for o, origin := range u.arrivals {
+		tellUpTo(o.New)
 		finding, tell := o.Finding, true
 		if renames != nil && o.Status == audit.Added {
-			finding, tell = renames.reword(o.Finding, o.found, o.origin)
+			finding, tell = renames.reword(o.Finding, o.New, origin)
 		}
 		if tell {
-			u.Report(finding)
+			report(finding)
 		}
 		if o.From != "" {
-			u.carry(o)
+			u.carried[o.From] = true
+		} else if o.Old == nil && origin != nil {
+			o.Old = origin
 		}
+		u.remember(o)
 	}
 	tellUpTo(nil)
-	for i, kept := range u.departures {
-		switch {
-		case kept:
-			u.next.inherit(u.last, i.Name)
-			i.Err = u.whyKept(i.Name)
-			u.Report(audit.Found(audit.Unreadable, i))
-		case !u.carried[i.Name] && !renames.tells(i):
-			u.Report(audit.Found(audit.Dropped, i))
+	for _, place := range u.totals.Away {
+		u.unread, u.unreadAt[place] = append(u.unread, history.Unread{Name: place, Reason: errAway.Error()}), true
+	}
+	for d := range u.departures {
+		if d.Status == audit.Unreadable {
+			u.standing[d.Name] = true
+		}
+		if toldAlready := d.Status == audit.Dropped && (u.carried[d.Name] && d.moved || renames.tells(d.entry)); d.Status != audit.OK && !toldAlready {
+			report(d.Finding)
 		}
 	}
+	u.noteTree(u.awayMounts())
 }
 
-// carry notes that an old entry goes on under the name of its damaged file.
-func (u *updater) carry(o outcome) {
-	u.next.noteDamage(u.last, o.found)
-	u.carried[o.From] = true
+func (u *updater) heldAsTooMany(yield func(string) bool) {
+	for i := range u.told.Items() {
+		if u.said[i.Line].doubt == audit.TooMany && !yield(i.Name) {
+			return
+		}
+	}
+	for n, doubt := range u.held {
+		if doubt == audit.TooMany && !yield(u.strays.Old.At(n).Name) {
+			return
+		}
+	}
 }

@@ -3,20 +3,17 @@ package backup
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"slices"
+	"iter"
+	"path/filepath"
+	"sync/atomic"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/journal"
+	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/replace"
 	"github.com/kdigest/kdigest/internal/walk"
-	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -25,13 +22,16 @@ import (
 type Scrub struct {
 	Options
 	Snapshot, Dir string
-	State         string        // "" for a file beside the snapshot
+	State         string        // "" for a file in the snapshot's history
 	For           time.Duration // 0 for the rest of the pass
 	Shard         walk.Shard
+	Guards        audit.Guards
 	// Reason words a read error, for later runs to repeat.
 	Reason func(error) string
 	// Saved is told where the scrub stands, whenever that is written down.
 	Saved func(Place)
+	// Working, if set, is called now and then during work that reads no file.
+	Working func()
 	// Ending, if set, is called once the run has done with the tree.
 	Ending func()
 }
@@ -42,12 +42,24 @@ type Pass struct {
 	LastFinished time.Time // zero before the first has
 }
 
+// A Place is what would be left of a run that got no further.
+type Place struct {
+	Pass
+	Unfinished string // the first file in line, if any
+	// Untold yields the known problems that the run has checked, and not reported.
+	Untold iter.Seq[audit.Finding]
+	// NoteFailure tells the history that the run could not do its job.
+	NoteFailure func()
+}
+
 // ScrubTotals say how a run ended.
 type ScrubTotals struct {
 	Pass
 	Ended     bool // the pass
+	NoMatch   bool // and none of its files was as recorded
+	Hung      bool // some call has not returned
 	Resumed   bool // an earlier run began it
-	Unsettled int  // damaged files that have changed, and have not been read since
+	Unsettled int  // files with a problem that have changed, and have not been read since
 	// Stuck is why the run got nowhere, or why others like it will never end the pass.
 	Stuck error
 }
@@ -56,13 +68,14 @@ type ScrubTotals struct {
 var ErrNothingRead = errors.New("the time was up before anything could be read")
 
 var (
-	errTimeUp  = errors.New("the time is up")
-	errNextLeg = errors.New("the snapshot is to be opened again")
+	errTimeUp    = errors.New("the time is up")
+	errNextLeg   = errors.New("the snapshot is to be opened again")
+	errScrubbing = errors.New("another scrub is running with this state")
 )
 
 const (
 	saveEvery = 500 * time.Millisecond
-	// surveyGrace lets even the shortest run find out which damage still stands.
+	// surveyGrace lets even the shortest run find out how much of the pass is done.
 	surveyGrace = 500 * time.Millisecond
 )
 
@@ -70,139 +83,171 @@ const (
 type scrubber struct {
 	*job
 	request Scrub
+	shard   walk.Shard // 1/1 for all
 	tree    *tree
-	file    *stateFile
-	state   *scrubState
-	flagged map[string]string // the damage that updates know of, until the first survey
-	last    *leg              // that has begun to read
+	copyID  string
+	file    *placeFile
+	place   *place
+	backlog backlog
+	last    *leg // that has begun to read
 	saveAt  time.Time
+	stands  history.Scrub // as the history has it
 
-	narrow   bool // this run began with one file at a time
-	advanced bool // it has got further with some file
+	// familiar is set if the tree has been scrubbed before. Any other may be an empty mount
+	// point, of which nothing is written down until a file has been read.
+	familiar bool
+	narrow   bool        // this run began with one file at a time
+	advanced atomic.Bool // it has got further with some file
 	totals   ScrubTotals
 }
 
-// Run reports each file that it has read and all known damage, the last in order.
+// Run reports each file that it has read and all known problems, the last in order.
 func (request Scrub) Run(ctx context.Context) (ScrubTotals, error) {
-	s := &scrubber{job: newJob(ctx, request.Options), request: request}
+	s := &scrubber{job: newJob(ctx, request.Options), request: request, shard: walk.Shard{K: max(request.Shard.K, 1), N: max(request.Shard.N, 1)}}
 	defer s.fail(nil)
 	// The name has the content that counts, also where the snapshot was taken through links.
 	s.Walk.Follow, s.tree = true, s.newTree(request.Dir)
 	if s.Queue.Stats == nil {
 		s.Queue.Stats = new(queue.Stats)
 	}
-	if err := s.openState(); err != nil {
-		return s.totals, err
+	if request.Working == nil {
+		s.request.Working = func() {}
 	}
-	defer s.file.lock.Release()
-	s.narrow, s.totals.Pass = s.state.narrow, s.state.pass()
-	s.totals.Resumed, s.saveAt = s.state.reached != "", s.started.Add(saveEvery)
-	request.Saved(s.state.place())
-
-	err := s.runLeg(s.narrow)
-	for err == errNextLeg {
-		err = s.runLeg(false)
+	h, err := s.begin()
+	if s.file != nil {
+		defer s.file.lock.Release()
+	}
+	if err == nil {
+		err = s.runLegs(h)
 	}
 	if request.Ending != nil {
 		request.Ending()
 	}
-	switch err {
-	case nil:
-		s.totals.Ended = true
-		s.state.finished, s.state.reached = s.Clock.Now().Truncate(time.Second), ""
-		s.state.waiting, s.state.narrow = "", false
-	case errTimeUp:
-		err, s.totals.Stuck = nil, s.findStuck()
-	}
-	if s.last != nil {
-		s.totals.Unsettled = s.last.unsettled()
-		// An append is quick, and stands if a signal leaves no time for the sync.
-		failed := s.save()
-		if s.file.records > 1 {
-			failed = s.file.rewrite(s.state.encode())
-		}
-		err = cmp.Or(failed, err)
-	}
-	s.tell(func(string) bool { return true })
+	err = s.end(err)
+	s.backlog.tellRest(s.Report)
 	return s.totals, err
 }
 
-func (s *scrubber) openState() (err error) {
-	if err := s.checkSnapshot(); err != nil {
-		return err
+func (s *scrubber) openHistory() (*history.History, error) {
+	if s.request.State == "" {
+		return history.Open(s.request.Snapshot)
 	}
-	about, err := s.about()
+	return history.OpenWith(s.request.Snapshot, replace.Resolve(s.request.State)+history.Suffix)
+}
+
+func (s *scrubber) begin() (*history.History, error) {
+	if is, err := listing.IsSnapshot(s.request.Snapshot); !is {
+		why := errors.New("it is not a snapshot, which a scrub needs to tell rot from an edit; 'kdigest snapshot' writes one")
+		return nil, cmp.Or[error](err, &listing.Error{Name: s.request.Snapshot, Err: why})
+	}
+	h, err := s.openHistory()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	path := scrubStatePath(s.request.Snapshot, s.tree, s.request.Shard)
-	if s.request.State != "" {
-		path = replace.Resolve(s.request.State)
-	}
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || walk.SameFile(path, s.request.Snapshot)) {
-		return &listing.Error{Name: path, Err: errors.New("the state needs a regular file of its own")}
-	}
-	if last, err := readScrubState(path); err == nil && last.about == about { // in case it gets no further
-		s.request.Saved(last.place())
+	s.request.Working()
+	path, _ := filepath.Abs(s.request.Dir) // the tree may hang at the first touch
+	s.standAt(h.LastAt(path), path)
+	if s.hasOtherKey(h) {
+		return nil, &listing.Error{Name: s.request.Snapshot, Err: errors.New("the key is not the one that it was made with")}
 	}
 	if err := checkTree(s.request.Dir); err != nil {
-		return err
+		return nil, err
 	}
-	if s.file, err = lockStateFile(path); errors.Is(err, journal.ErrBusy) {
-		return &listing.Error{Name: path, Err: errors.New("another scrub is running with this state")}
-	} else if err != nil {
-		return &listing.Error{Name: path, Err: fmt.Errorf("the scrub cannot keep its place there (%s); name another file with --state", s.request.Reason(err))}
+	if s.copyID, err = s.tree.copyID(); err != nil {
+		return nil, err
 	}
-	if err := s.file.lock.Unlocked(); err != nil {
-		s.Warn(path, "it cannot be locked ("+err.Error()+"), so nothing keeps a second scrub from writing it")
+	if h.Writable() {
+		if err := h.Migrate(s.Warn); err != nil {
+			return nil, err
+		}
 	}
-	var unusable error
-	if s.state, unusable, err = s.file.load(about); err != nil {
-		s.file.lock.Release()
-		return err
-	} else if unusable != nil {
-		s.Warn(path, fmt.Sprintf("warning: the state cannot be used (%v), so a fresh pass begins", unusable))
-	}
-	if s.state == nil {
-		s.state = newScrubState(about)
-		s.adoptDamage()
-	}
-	return nil
+	return h, s.openPlace(h)
 }
 
-func (s *scrubber) checkSnapshot() error {
-	info, err := os.Stat(s.request.Snapshot)
-	if err != nil {
-		return err
+// standAt tells how a copy, which may be nil, stood at the end of its last run.
+func (s *scrubber) standAt(c *history.Copy, path string) {
+	if s.stands = (history.Scrub{}); c != nil {
+		s.stands = c.Scrubs[s.shard]
 	}
-	if info.Mode().IsRegular() {
-		file, err := os.Open(s.request.Snapshot)
-		if err != nil {
+	s.totals.Pass = Pass{s.stands.Done, s.stands.Finished}
+	s.request.Saved(Place{Pass: s.totals.Pass, Untold: s.backlog.verdicts(nil), NoteFailure: func() { s.noteFailure("", path) }})
+}
+
+func (s *scrubber) runLegs(h *history.History) (err error) {
+	s.narrow, s.totals.Resumed, s.saveAt = s.place.narrow, s.place.reached != "", s.started.Add(saveEvery)
+	for narrow := s.narrow; ; narrow = s.place.hung {
+		if err = s.runLeg(h, narrow); err != errNextLeg {
 			return err
 		}
-		defer file.Close()
-		if manifest.BeginsSnapshot(file) {
-			return nil
+		if s.last != nil {
+			if err := s.save(); err != nil {
+				return err
+			}
+		}
+		if h, err = s.openHistory(); err != nil {
+			return err
 		}
 	}
-	return &listing.Error{Name: s.request.Snapshot, Err: errors.New("it is not a snapshot, which a scrub needs to tell rot from an edit; 'kdigest snapshot' writes one")}
 }
 
-// about names the job, by nothing that an update changes. It also takes over what
-// updates know.
-func (s *scrubber) about() (string, error) {
-	shard := s.request.Shard
-	about := fmt.Appendf(nil, "%s\x00%s\x00%d/%d\x00", walk.Canonical(s.request.Snapshot), s.tree.identity(), max(shard.K, 1), max(shard.N, 1))
-	updates, err := readState(replace.Resolve(s.request.Snapshot) + stateSuffix)
-	if err != nil { // the next update warns of it
-		updates = new(state)
+// end writes down how the run has ended, which is nil for the end of the pass.
+func (s *scrubber) end(cause error) (err error) {
+	switch cause {
+	case nil:
+		s.totals.Ended, s.totals.NoMatch = true, !s.place.matched
+		s.stands.Finished, s.stands.Medium = s.Clock.Now().Truncate(time.Second), !s.place.cached
+		*s.place = place{}
+	case errTimeUp:
+		s.totals.Stuck = cmp.Or(s.totals.Stuck, s.findStuck())
+	default:
+		err = cause
 	}
-	s.flagged = updates.damaged
-	key := s.keyFingerprint()
-	if key != "" && updates.key != "" && key != updates.key {
-		return "", &listing.Error{Name: s.request.Snapshot, Err: errors.New("the key is not the one that it was made with")}
+	interrupted := errors.Is(err, context.Canceled)
+	if s.last == nil || err != nil && !s.familiar && !s.advanced.Load() {
+		if !interrupted && !errors.Is(err, errScrubbing) {
+			s.noteFailure(s.copyID, s.tree.identity())
+		}
+		return err
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(append(about, key...))), nil
+	s.familiar, s.totals.Unsettled = true, s.backlog.expire()
+	s.stands.Time, s.stands.Exit, s.stands.Done = s.Clock.Now(), audit.Passed, s.last.record().done
+	if s.totals.NoMatch || s.backlog.hasProblem() {
+		s.stands.Exit = audit.Differs
+	}
+	excused := s.totals.Stuck == ErrNothingRead && s.stands.Exit != audit.Passed
+	if err != nil && !interrupted || s.totals.Stuck != nil && !excused {
+		s.stands.Exit = audit.Trouble
+	}
+	if s.totals.Ended {
+		s.stands.Done = 1
+	}
+	s.last.known.notes.Scrub(s.copyID, s.shard, s.stands)
+	// An append is quick, and stands if a signal leaves no time for the sync.
+	if failed := s.save(); failed != nil {
+		s.noteFailure(s.copyID, s.tree.identity())
+		return failed
+	}
+	return cmp.Or(s.file.Sync(), err)
+}
+
+// noteFailure puts a failure down to a copy that has been scrubbed, or else to the last one
+// at the path. Any goroutine may call it.
+func (s *scrubber) noteFailure(id, path string) {
+	h, err := s.openHistory()
+	if err != nil {
+		return
+	}
+	c := h.Copies[id]
+	if c == nil || len(c.Scrubs) == 0 {
+		c = h.LastAt(path)
+	}
+	if c != nil {
+		var notes history.Notes
+		stands := c.Scrubs[s.shard]
+		stands.Time, stands.Exit = s.Clock.Now(), audit.Trouble
+		notes.Scrub(c.ID, s.shard, stands)
+		h.Save(&notes, c.ID)
+	}
 }
 
 // late reports whether the run's time has been up for so long.
@@ -210,68 +255,32 @@ func (s *scrubber) late(by time.Duration) bool {
 	return s.request.For > 0 && s.Clock.Now().Sub(s.started)-by >= s.request.For
 }
 
-// save writes the state down, and spends at most a twentieth of the run on that.
-func (s *scrubber) save() error {
-	began := s.Clock.Now()
-	record := s.last.record()
-	err := s.file.add(record)
-	now := s.Clock.Now()
-	s.saveAt = now.Add(saveEvery)
-	if s.file.records > 1 { // the odd sync may take any time, and says nothing of the next append
-		s.saveAt = now.Add(max(saveEvery, 20*now.Sub(began)))
+// save writes down the findings, and then the place that has passed them. It spends at most
+// a twentieth of the run on that.
+func (s *scrubber) save() (err error) {
+	began, place := s.Clock.Now(), s.last.record()
+	if s.familiar = s.familiar || s.advanced.Load(); s.familiar {
+		if err = s.last.known.save(s.copyID); err == nil {
+			took := s.Clock.Now().Sub(began)
+			err = s.file.save(place)
+			if !s.file.Durable() { // the odd sync may take any time, and says nothing of the next append
+				took = s.Clock.Now().Sub(began)
+			}
+			s.saveAt = s.Clock.Now().Add(max(saveEvery, 20*took))
+		}
 	}
-	if s.totals.Pass = s.state.pass(); s.totals.Ended {
+	if s.totals.Pass = (Pass{place.done, s.stands.Finished}); s.totals.Ended {
 		s.totals.Done = 1
 	}
-	s.request.Saved(Place{s.totals.Pass, s.last.firstInLine(), record})
+	s.announce()
 	return err
 }
 
-// tell reports the damage that this run has not, as far as nothing can come before it.
-func (s *scrubber) tell(due func(name string) bool) {
-	for _, name := range slices.Sorted(maps.Keys(s.state.damage)) {
-		d := s.state.damage[name]
-		if !due(name) {
-			return
-		}
-		if !d.told {
-			d.told = true
-			s.Report(d.finding(name))
-		}
-	}
-}
-
-// findStuck looks, when the time is up, for a file that no run of this length can get
-// past. Others may well go on being read, so it goes by the first in line. Before that
-// is given up, it has a run to itself: files that share one may all fall short.
-func (s *scrubber) findStuck() error {
-	if s.last == nil || !s.advanced && s.Queue.Stats.Counts().Bytes == 0 {
-		return ErrNothingRead
-	}
-	const (
-		unmarked = "it was not read to its end in time, and no place inside it could be kept"
-		forGood  = ", so the pass cannot end; scrub for longer, or once without --for"
-	)
-	stuck := func(v *visit, why string) error {
-		return &fs.PathError{Op: "scrub", Path: s.tree.path(v.old.Name), Err: errors.New(why)}
-	}
-	waiting := s.state.waiting
-	s.state.waiting, s.state.narrow = "", false
-	pending := s.last.inLine()
-	if len(pending) > 0 && !pending[0].advanced {
-		first := pending[0]
-		again := first.old.Name == waiting
-		s.state.waiting, s.state.narrow = first.old.Name, again || !s.advanced || s.last.narrow
-		if s.narrow && (again || !s.advanced) {
-			return stuck(first, unmarked+forGood)
-		} else if !s.advanced {
-			return stuck(first, unmarked+"; this run got nowhere, and the next reads that file by itself")
-		}
-	}
-	for _, v := range pending {
-		if v.restarts >= 2 {
-			return stuck(v, "it takes more than one run, and has to start over each time as its inode changes in between"+forGood)
-		}
-	}
-	return nil
+// announce tells the caller where the scrub stands.
+func (s *scrubber) announce() {
+	path := s.last.known.copy.Path
+	s.request.Saved(Place{
+		Pass: s.totals.Pass, Unfinished: s.last.firstInLine(), NoteFailure: func() { s.noteFailure(s.copyID, path) },
+		Untold: func(yield func(audit.Finding) bool) { s.backlog.verdicts(s.backlog.waiting())(yield) },
+	})
 }

@@ -1,14 +1,15 @@
 package backup
 
 import (
-	"encoding/hex"
 	"errors"
 	"io/fs"
+	"math"
 	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -26,78 +27,107 @@ func (l *leg) settle() {
 		visits[n] = l.pending[strings.TrimPrefix(results[n].Path, l.tree.prefix)]
 	}
 	l.mu.Unlock()
-	doubt := sync.OnceValue(func() error {
+	objection := sync.OnceValue(func() error {
 		if l.outdated() {
 			return errNextLeg
 		}
 		return l.checkPresence()
 	})
-	for n, v := range visits {
-		finding, d, err := l.judge(v.old, &results[n])
-		if d != nil {
-			err = doubt()
-		}
-		switch known := l.state.damage[v.old.Name]; {
-		case err != nil:
-			l.stop(err)
+	matched, cached := false, l.Queue.Cache != queue.BypassCache
+	for n, visit := range visits {
+		v := l.judge(visit.old, &results[n])
+		if v.Status != audit.OK && (l.ctx.Err() != nil || objection() != nil) {
+			l.stop(objection())
 			visits[n] = nil
-		case d == nil:
-			delete(l.state.damage, v.old.Name)
-			l.Report(finding)
-		default:
-			d.told, l.state.damage[v.old.Name] = known != nil && known.told, d
-		}
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for n, v := range visits {
-		if v == nil {
 			continue
 		}
-		if delete(l.pending, v.old.Name); v.owed {
-			l.paid += v.old.Size
+		l.keep(v)
+		matched, cached = matched || v.Status == audit.OK, cached || results[n].Cached
+	}
+	l.applyLimit()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.place.matched, l.place.cached = l.place.matched || matched, l.place.cached || cached && len(results) > 0
+	for n, v := range visits {
+		if v != nil {
+			l.leave(v, results[n].Err == nil)
 		}
-		l.advanced = l.advanced || v.next || v.kept || results[n].Err == nil
-		l.reach(v)
 	}
 }
 
-// judge gives the verdict on a file, and what to remember if that is a failure.
-func (l *leg) judge(old *audit.Item, r *visited) (audit.Finding, *damage, error) {
+// leave takes a file that has been dealt with out of the line.
+func (l *leg) leave(v *visit, read bool) {
+	if delete(l.pending, v.old.Name); v.owed {
+		l.paid += v.old.Size
+	}
+	if v.next || v.kept || read {
+		l.advanced.Store(true)
+	}
+	if l.reach(v); l.place.hung && l.place.waiting == v.old.Name {
+		l.place.hung = false
+	}
+}
+
+func (l *leg) judge(old *audit.Item, r *visited) verdict {
 	now := &audit.Item{Entry: manifest.Entry{Name: old.Name}}
 	p := audit.Pair{Old: old, New: now, Trusted: r.unread}
-	if l.tree.receive(now, &r.Result); now.Err == errRemoved || errors.Is(now.Err, syscall.ENOTDIR) || errors.Is(now.Err, syscall.EISDIR) {
+	l.tree.receive(now, &r.Result)
+	failed, _ := errors.AsType[*fs.PathError](r.Err)
+	switch {
+	case now.Err == errRemoved, errors.Is(now.Err, syscall.ENOTDIR), errors.Is(now.Err, syscall.EISDIR):
 		p.New = nil
-	}
-	finding, err := audit.Judge(p)
-	if finding.Status == audit.Corrupt || errors.Is(now.Err, queue.ErrChanged) { // unless it is being written to
-		if refreshTime(l.tree, now); now.Err != nil && !now.ModTime.IsZero() && !audit.SameTime(old.ModTime, now.ModTime) {
-			now.Err, p.Trusted = nil, true
+	case errors.Is(now.Err, queue.ErrChanged):
+		if written := l.tree.look(old.Name); written.Size >= 0 && !audit.SameTime(old.ModTime, written.ModTime) {
+			p.New, p.Trusted, written.Version = written, true, 0
 		}
-		finding, err = audit.Judge(p)
+	case failed != nil && failed.Op == "read": // a failed open costs little to try again, and may depend on who tries
+		now.Version = l.tree.versionOf(&r.Result)
+	case now.Digests != nil && statusAlone(p) == audit.Corrupt:
+		l.tree.lookAgain(now, old)
 	}
-	if known := l.state.damage[old.Name]; known != nil && holds(now, known.bad) { // touching it mends nothing
-		now.ModTime = old.ModTime
-		finding, err = audit.Judge(p)
+	return l.known.judge(p)
+}
+
+// keep reports a verdict, or adds it to the findings, which are reported in their order.
+func (l *leg) keep(v verdict) {
+	k := l.known
+	if v.Status == audit.Corrupt && statusAlone(v.Pair) == audit.Corrupt {
+		k.learnDamage(v.Pair)
 	}
-	if err != nil || finding.Status == audit.OK || finding.Status == audit.Modified {
-		return finding, nil, err
+	counts := v.Status == audit.Modified && k.Settled(v.Old) && k.guards.Exceeded(math.MaxInt32, 0)
+	if v.Status == audit.OK || v.Status == audit.Modified && v.Doubt == "" && !counts {
+		k.clear(v.Name)
+		delete(l.counted, v.Name)
+		l.Report(v.Finding)
+		return
 	}
-	d := &damage{status: finding.Status, good: hex.EncodeToString(old.Digests[0])}
-	if known := l.state.damage[old.Name]; now.Digests != nil {
-		d.bad = hex.EncodeToString(now.Digests[0])
-	} else if known != nil {
-		d.bad = known.bad
+	f := k.findingOf(v)
+	if v.Status == audit.Unreadable {
+		f.Detail = l.request.Reason(v.Err)
 	}
-	if finding.Err != nil {
-		d.reason = l.request.Reason(finding.Err)
+	if counts {
+		l.counted[v.Name], l.uncounted = true, append(l.uncounted, v.Name)
 	}
-	// A failed open costs little to try again, and may depend on who tries.
-	switch failed, _ := errors.AsType[*fs.PathError](r.Err); {
-	case p.New == nil:
-		d.version = absent
-	case (failed == nil || failed.Op == "read") && !fresh(r.ChangeTime, l.started, l.Clock.Now()):
-		d.version = versionOf(&r.Result)
+	k.set(v.Name, f)
+	l.backlog.add(v.Name)
+	l.hasFindings = true
+}
+
+// applyLimit makes the settled files that have changed suspect, once they are too many.
+func (l *leg) applyLimit() {
+	if len(l.uncounted) == 0 || !l.known.tooMany(len(l.counted)) {
+		return
 	}
-	return finding, d, nil
+	for _, name := range l.uncounted {
+		if f, _ := l.known.findingOn(name); f.Status == audit.Modified {
+			l.known.set(name, heldAmong(f, len(l.counted)))
+			l.backlog.add(name)
+		}
+	}
+	l.uncounted = nil
+}
+
+func heldAmong(f history.Finding, among int) history.Finding {
+	f.Status, f.Among = audit.Suspect, int32(among)
+	return f.With(audit.TooMany)
 }

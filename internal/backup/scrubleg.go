@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -30,22 +31,27 @@ type leg struct {
 	halt   context.Context
 	stop   context.CancelCauseFunc
 	narrow bool
-	seal   [64]byte
+	seal   string
 	list   *list
+	known  *knowledge
 	from   string   // how far the pass had come before it
-	first  []*visit // changed damage, and then the open files
+	first  []*visit // as in its survey
 
 	surveyed func() (*survey, error) // waits for it
-	known    atomic.Pointer[survey]  // does not
+	measured atomic.Pointer[survey]  // does not
 
-	attending sync.Mutex // for the state's damage, the reports and the state file
+	attending   sync.Mutex // for these, the reports and the saves
+	hasFindings bool
+	counted     map[string]bool // the settled files that have changed
+	uncounted   []string        // those of them that the limit has not been applied to
 
-	mu       sync.Mutex // for these, the visits and the state's reached
-	pending  map[string]*visit
-	results  []visited
-	spare    []visited // the last that were settled, for their memory
-	arrivals int
-	paid     int64 // the sizes of the files that the pass owed, and no longer does
+	mu        sync.Mutex // for these, the visits and the place
+	pending   map[string]*visit
+	results   []visited
+	spare     []visited // the last that were settled, for their memory
+	arrivals  int
+	abandoned bool  // its queue hangs, and is no longer listened to
+	paid      int64 // the sizes of the files that the pass owed, and no longer does
 }
 
 type visited struct {
@@ -54,61 +60,75 @@ type visited struct {
 }
 
 // runLeg returns nil at the end of the pass.
-func (s *scrubber) runLeg(narrow bool) (err error) {
-	l := &leg{scrubber: s, narrow: narrow, seal: seal(s.request.Snapshot), from: s.state.reached, pending: map[string]*visit{}}
+func (s *scrubber) runLeg(h *history.History, narrow bool) (err error) {
+	l := &leg{scrubber: s, narrow: narrow, seal: history.Seal(s.request.Snapshot), from: s.place.reached, pending: map[string]*visit{}, counted: map[string]bool{}}
 	l.halt, l.stop = context.WithCancelCause(s.ctx)
 	defer l.stop(nil)
-	if err = l.open(); err == nil {
+	if err = l.open(h); err == nil {
 		defer l.list.Close()
 		err = l.run()
 	}
-	if err != errTimeUp && s.ctx.Err() == nil && (err != nil || len(s.state.damage) > 0) && l.outdated() {
+	if err != errTimeUp && s.ctx.Err() == nil && (err != nil || l.hasFindings) && l.outdated() {
 		return errNextLeg
 	}
 	return err
 }
 
 func (l *leg) run() error {
-	// Where nothing is to come first, the reading need not wait for the survey.
-	lined := len(l.state.open)+len(l.state.damage)+len(l.flagged) > 0
-	l.surveyed = sync.OnceValues(func() (*survey, error) {
-		found, err := l.survey(lined)
-		if l.known.Store(found); err != nil {
-			l.stop(err)
-		}
-		return found, err
-	})
-	if lined {
-		found, err := l.surveyed()
-		if err != nil {
-			return err
-		}
-		l.state.damage, l.flagged, l.first = found.damage, nil, found.first
-		for _, v := range l.first {
-			l.lineUp(v)
-		}
-	} else {
-		go l.surveyed()
-	}
-	if l.last == nil && l.Total != nil {
-		l.Total(l.bytesToRead)
-	}
-	if l.last = l; len(l.state.damage) > 0 { // which is not to be taken for all that is missing
-		if err := l.checkPresence(); err != nil {
-			return err
-		}
+	if err := l.lineUpFirst(); err != nil {
+		return err
 	}
 	whole := l.read()
 	_, unsurveyed := l.surveyed()
 	l.settle()
-	l.record()
-	switch err := context.Cause(l.halt); {
+	err := context.Cause(l.halt)
+	if l.abandoned && len(l.pending) > 0 && (err == errTimeUp || err == errNextLeg) {
+		if err := l.blameHang(); err != nil {
+			return err
+		}
+	}
+	switch l.record(); {
 	case whole && len(l.pending) == 0 && unsurveyed == nil:
 		return nil
 	case err != nil:
 		return err
 	}
 	return errNextLeg
+}
+
+// lineUpFirst begins the survey. Where nothing is to come first, the reading need not wait for it.
+func (l *leg) lineUpFirst() error {
+	lined := len(l.place.open) > 0 || l.hasFindings
+	l.surveyed = sync.OnceValues(func() (*survey, error) {
+		found, err := l.survey(lined)
+		if l.measured.Store(found); err != nil {
+			l.stop(err)
+		}
+		return found, err
+	})
+	found := new(survey)
+	if lined {
+		var err error
+		if found, err = l.surveyed(); err == nil && l.hasFindings { // which are not to be taken for all that is missing
+			err = l.checkPresence()
+		}
+		if err != nil {
+			return err
+		}
+	} else {
+		go l.surveyed()
+	}
+	l.first = found.first
+	for _, v := range l.first {
+		l.lineUp(v)
+	}
+	l.backlog.restart(l.known, append(found.problems, l.backlog.modified()...), found.changed)
+	if l.applyLimit(); l.last == nil && l.Total != nil {
+		l.Total(l.bytesToRead)
+	}
+	l.last = l
+	l.announce()
+	return nil
 }
 
 func (l *leg) bytesToRead() (int64, bool) {
@@ -131,21 +151,25 @@ func (l *leg) visits(yield func(*visit) bool) {
 		if l.halt.Err() != nil {
 			return
 		}
-		if !i.IsFile() || i.Name <= l.from || early[i.Name] || !l.request.Shard.Has(i.Name) {
+		if !i.IsFile() || i.Name <= l.from || early[i.Name] || !l.shard.Has(i.Name) {
 			continue
 		}
 		v := &visit{old: i, next: true, owed: true}
 		l.mu.Lock()
-		l.lineUp(v)
+		abandoned := l.abandoned
+		if !abandoned {
+			l.lineUp(v)
+		}
 		l.mu.Unlock()
-		if !yield(v) {
+		if abandoned || !yield(v) {
 			return
 		}
 	}
 }
 
 // read runs the queue, and reports whether that was given all of the pass.
-func (l *leg) read() (whole bool) {
+func (l *leg) read() bool {
+	var whole atomic.Bool
 	options := l.Queue
 	if l.narrow {
 		options.Depth = 1
@@ -164,41 +188,48 @@ func (l *leg) read() (whole bool) {
 				return
 			}
 		}
-		whole = l.halt.Err() == nil
+		whole.Store(l.halt.Err() == nil)
 	}
 	if l.watchClock(); l.halt.Err() != nil {
 		return false
 	}
-	over := make(chan struct{})
-	var ticking sync.WaitGroup
-	defer ticking.Wait()
-	defer close(over)
-	ticking.Go(func() { l.attendUntil(over) })
 	if l.request.For > 0 { // also while a save waits for the disk
 		defer time.AfterFunc(l.request.For-l.Clock.Now().Sub(l.started), l.watchClock).Stop()
 	}
-	n := 0
-	for _, err := range queue.Run(l.halt, jobs, options) {
-		if n++; err != nil {
-			l.stop(err)
-		} else if n%attendAfter == 0 {
-			l.attend()
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		n := 0
+		for _, err := range queue.Run(l.halt, jobs, options) {
+			if n++; err != nil {
+				l.stop(err)
+			} else if n%attendAfter == 0 {
+				l.attend()
+			}
 		}
-	}
-	return whole
+	}()
+	l.attendUntil(over)
+	return whole.Load()
 }
 
+// attendUntil leaves a queue that hangs behind, as such a call cannot be cancelled.
 func (l *leg) attendUntil(over <-chan struct{}) {
 	tick := time.NewTicker(attendEvery)
 	defer tick.Stop()
-	for {
+	for watch := new(hangWatch); !l.hangs(watch); l.attend() {
 		select {
 		case <-over:
 			return
 		case <-tick.C:
-			l.attend()
 		}
 	}
+	l.stop(errNextLeg)
+	l.request.Working()
+	l.attending.Lock()
+	defer l.attending.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.abandoned, l.totals.Hung = true, true
 }
 
 func (l *leg) watchClock() {
@@ -217,18 +248,13 @@ func (l *leg) jobFor(v *visit, fromStart *extra.Job) queue.Job {
 	}
 	if v.kept || v.next && v.old.Size >= editedUnread {
 		now, err := stat(job)
-		if err == nil && !audit.SameTime(v.old.ModTime, now.ModTime) && (now.Size != v.old.Size || v.restarts > 0) && !l.isDamaged(v.old.Name) {
+		edited := err == nil && !audit.SameTime(v.old.ModTime, now.ModTime) && (now.Size != v.old.Size || v.restarts > 0)
+		if f, _ := l.known.finding(v.old); edited && f.Doubt() == "" {
 			l.finish(visited{Result: now, unread: true})
 			return queue.Job{}
 		}
 	}
 	return job
-}
-
-func (l *leg) isDamaged(name string) bool {
-	l.attending.Lock()
-	defer l.attending.Unlock()
-	return l.state.damage[name] != nil
 }
 
 func (l *leg) finish(r visited) {
@@ -242,21 +268,24 @@ func (l *leg) finish(r visited) {
 func (l *leg) attend() {
 	l.attending.Lock()
 	defer l.attending.Unlock()
+	if l.abandoned {
+		return
+	}
 	l.watchClock()
 	if l.settle(); l.halt.Err() != nil || l.Clock.Now().Before(l.saveAt) {
 		return
 	}
 	if err := l.save(); err != nil {
 		l.stop(err)
-	} else if len(l.state.damage) > 0 && l.outdated() {
+	} else if l.hasFindings && l.outdated() {
 		l.stop(errNextLeg)
-	} else if len(l.state.damage) > 0 {
+	} else if l.hasFindings {
 		l.mu.Lock()
-		upTo := l.state.reached
+		upTo := l.place.reached
 		for name := range l.pending {
 			upTo = min(upTo, name)
 		}
 		l.mu.Unlock()
-		l.tell(func(name string) bool { return name < upTo })
+		l.backlog.tellBefore(upTo, l.Report)
 	}
 }

@@ -1,121 +1,160 @@
 package backup
 
 import (
-	"bytes"
-	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"maps"
-	"math"
+	"os"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/progress"
+	"github.com/kdigest/kdigest/internal/replace"
+	"github.com/kdigest/kdigest/internal/walk"
 )
 
-// This file keeps a scrub's place: which files are in line, and how far each has come.
+// A place is how far a pass has come. It has dealt with each file up to reached but those
+// that are open, so its size goes with the files in flight. docs/formats.md has the layout.
+type place struct {
+	reached string
+	done    float64 // the share of the pass, for a run that cannot measure it
+	matched bool    // some file of the pass has
+	cached  bool    // some file of the pass may not have come from the medium
+	open    map[string]headway
 
-// A visit is a file that is to be read, or is being.
-type visit struct {
-	old *audit.Item
-	headway
-	order    int
-	next     bool // it came in its turn in the pass
-	kept     bool // an earlier run left it open
-	owed     bool // it counts towards the pass
-	advanced bool // it has a new mark
+	waiting string // the first in line when a run last stopped, if it had no new mark
+	hung    bool   // nothing was being read then
+	narrow  bool   // the next run begins with one file at a time
 }
 
-func (l *leg) lineUp(v *visit) {
-	l.arrivals++
-	v.order, l.pending[v.old.Name] = l.arrivals, v
+// headway is how far the reading of a file has come.
+type headway struct {
+	mark     extra.Mark
+	restarts int // how many runs in a row have had to start it over
 }
 
-func (l *leg) keepMark(path string, _ time.Time, m extra.Mark) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	v := l.pending[strings.TrimPrefix(path, l.tree.prefix)]
-	switch {
-	case v.advanced || v.mark == nil:
-	case m.Follows(v.mark):
-		v.restarts = 0
-	default:
-		v.restarts++
+const (
+	reachedLine = "reached %q %f %t %t\n"
+	waitingLine = "waiting %q %t %t\n"
+	openLine    = "open %q %d %q\n"
+)
+
+func (p *place) encode() []byte {
+	b := fmt.Appendf(nil, reachedLine, p.reached, p.done, p.matched, p.cached)
+	b = fmt.Appendf(b, waitingLine, p.waiting, p.hung, p.narrow)
+	for _, name := range slices.Sorted(maps.Keys(p.open)) {
+		b = fmt.Appendf(b, openLine, name, p.open[name].restarts, fmt.Sprintf("%x", []byte(p.open[name].mark)))
 	}
-	v.mark, v.advanced, l.advanced = m, true, true
-	l.reach(v)
+	return b
 }
 
-func (l *leg) reach(v *visit) {
-	if v.next {
-		l.state.reached = max(l.state.reached, v.old.Name)
-	}
-}
-
-// record brings the state up to date, and returns it as it is written.
-func (l *leg) record() []byte {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	clear(l.state.open)
-	paid := l.paid
-	for name, v := range l.pending {
-		if v.kept || v.mark != nil || v.owed && name <= l.state.reached {
-			l.state.open[name] = v.headway
-		}
-		if v.owed {
-			paid += min(v.mark.Offset(), v.old.Size)
+// decodePlace takes text whose checksum has been checked, or none for the start of a pass.
+func decodePlace(text []byte) *place {
+	p := &place{open: map[string]headway{}}
+	for line := range strings.Lines(string(text)) {
+		var name, digits string
+		var h headway
+		fmt.Sscanf(line, reachedLine, &p.reached, &p.done, &p.matched, &p.cached)
+		fmt.Sscanf(line, waitingLine, &p.waiting, &p.hung, &p.narrow)
+		if _, err := fmt.Sscanf(line, openLine, &name, &h.restarts, &digits); err == nil {
+			fmt.Sscanf(digits, "%x", (*[]byte)(&h.mark))
+			p.open[name] = h
 		}
 	}
-	if found := l.known.Load(); l.totals.Ended {
-		l.state.done = 0
-	} else if found != nil {
-		l.state.done = min(float64(found.total-found.owed+paid)/float64(max(found.total, 1)), 1)
+	return p
+}
+
+const (
+	lockSuffix  = ".lock"
+	asideSuffix = ".old"
+)
+
+// A placeFile is where one scrub at a time keeps its place.
+type placeFile struct {
+	*progress.Places
+	key      progress.Key
+	lock     *progress.Lock
+	replaces string // a file of scrub state 1, which goes once there is this
+}
+
+func (f *placeFile) save(p *place) error {
+	err := f.Save(f.key, p.encode())
+	if err == nil && f.replaces != "" {
+		os.Remove(f.replaces)
+		f.replaces = ""
 	}
-	return l.state.encode()
+	return err
 }
 
-// inLine returns the files that are left, in the order in which they were queued.
-func (l *leg) inLine() []*visit {
-	return slices.SortedFunc(maps.Values(l.pending), func(a, b *visit) int { return cmp.Compare(a.order, b.order) })
-}
-
-// firstInLine returns "" if no file is left.
-func (l *leg) firstInLine() (name string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	order := math.MaxInt
-	for _, v := range l.pending {
-		if v.order < order {
-			name, order = v.old.Name, v.order
+// openPlace locks the file, and takes up the place that it has for the copy and shard.
+func (s *scrubber) openPlace(h *history.History) (err error) {
+	folder, about := history.Folder(s.request.Snapshot), "scrub\x00"+s.keyFingerprint()
+	path := folder + "/" + history.PlaceFile(s.copyID, s.shard)
+	if s.request.State != "" {
+		path, about = replace.Resolve(s.request.State), about+"\x00"+walk.Canonical(s.request.Snapshot)
+	} else {
+		err = replace.MakeFolder(folder, s.request.Snapshot)
+	}
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || walk.SameFile(path, s.request.Snapshot)) {
+		return &listing.Error{Name: path, Err: errors.New("the state needs a regular file of its own")}
+	}
+	key := sha256.Sum256([]byte(history.PlaceFile(s.copyID, s.shard)))
+	f := &placeFile{key: progress.Key(key[:])}
+	if err == nil {
+		f.lock, err = progress.TakeLock(path + lockSuffix)
+	}
+	if errors.Is(err, progress.ErrBusy) {
+		return &listing.Error{Name: path, Err: errScrubbing}
+	} else if err != nil {
+		return &listing.Error{Name: path, Err: fmt.Errorf("the scrub cannot keep its place there (%s); name another file with --state", s.request.Reason(err))}
+	}
+	if s.file = f; f.lock.Unlocked() != nil {
+		s.Warn(path, "it cannot be locked ("+f.lock.Unlocked().Error()+"), so nothing keeps a second scrub from writing it")
+	}
+	var unusable error
+	f.Places, unusable = progress.OpenPlaces(path, sha256.Sum256([]byte(about)))
+	s.place = decodePlace(f.Get(f.key))
+	if unusable == progress.ErrForeign {
+		unusable, err = s.takeForeignFile(h, path)
+	} else if f.Get(f.key) == nil && s.request.State == "" {
+		f.replaces = folder + "/" + history.PlaceFile(history.ReleasedID(s.tree.identity()), s.shard)
+		text, _ := os.ReadFile(f.replaces)
+		if released, _ := history.ParseScrubState(text); released != nil {
+			s.place = placeOf(released)
 		}
 	}
-	return name
+	if unusable != nil {
+		s.Warn(path, fmt.Sprintf("warning: the state cannot be used (%v), so a fresh pass begins", unwrapPath(unusable)))
+	}
+	return err
 }
 
-func (l *leg) unsettled() (n int) {
-	for _, v := range l.first {
-		if l.pending[v.old.Name] != nil && l.state.damage[v.old.Name] != nil {
-			n++
+// takeForeignFile migrates scrub state 1. Anything else may be a file of the user's, named by
+// mistake, and is set aside.
+func (s *scrubber) takeForeignFile(h *history.History, path string) (unusable, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	about := fmt.Appendf(nil, "%s\x00%s\x00%d/%d\x00%s", walk.Canonical(s.request.Snapshot), s.tree.identity(), s.shard.K, s.shard.N, s.keyFingerprint())
+	if released, _ := history.ParseScrubState(text); released != nil && released.About == fmt.Sprintf("%x", sha256.Sum256(about)) {
+		s.place = placeOf(released)
+		return nil, h.Import(released, history.ReleasedID(s.tree.identity()), s.shard)
+	}
+	return fmt.Errorf("it is damaged or not this scrub's, and now has %s after its name", asideSuffix), os.Rename(path, path+asideSuffix)
+}
+
+func placeOf(released *history.ScrubState) *place {
+	begun := released.Reached != ""
+	p := &place{reached: released.Reached, done: released.Done, matched: begun, cached: begun, open: map[string]headway{}}
+	for name, mark := range released.Open {
+		if p.open[name] = (headway{}); len(mark) > 0 {
+			p.open[name] = headway{mark: mark}
 		}
 	}
-	return n
-}
-
-// A Place is what would be left of a run that got no further.
-type Place struct {
-	Pass
-	Unfinished string // the first file in line, if any
-	record     []byte
-}
-
-// Damage returns what is known of that, in order.
-func (p Place) Damage() (damage []audit.Finding) {
-	state, err := decodeScrubState(bytes.NewReader(p.record))
-	if err != nil { // no state has been read yet
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(state.damage)) {
-		damage = append(damage, state.damage[name].finding(name))
-	}
-	return damage
+	return p
 }

@@ -3,16 +3,14 @@ package backup
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
-	"math/rand/v2"
-	"os"
-	"syscall"
+	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -27,44 +25,42 @@ const (
 
 // A survey is what one reading of the snapshot shows.
 type survey struct {
-	total, owed, toRead int64              // the bytes of the pass, of its rest, and of this run
-	sample              []string           // in random order
-	damage              map[string]*damage // what is still listed of it
-	first               []*visit           // changed damage, and then the open files
+	total, owed, toRead int64 // the bytes of the pass, of its rest, and of this run
+	sample              *sample[string]
+	first               []*visit        // problems whose files have changed, and then the open files
+	problems            []string        // that still stand
+	changed             map[string]bool // those among them
+	goneFolder, folder  string          // the last that was found to have gone, and not to have
 }
 
-// survey looks at the state only if that has files to line up.
+// survey looks at the findings and the open files only if there are any to line up.
 func (l *leg) survey(lined bool) (*survey, error) {
 	ctx, stop := context.WithCancelCause(l.ctx)
 	defer stop(nil)
-	s := &survey{damage: map[string]*damage{}}
+	s := &survey{sample: newSample[string](sampleSize), changed: map[string]bool{}}
 	var unfinished []*visit
-	files, shared, random := 0, 0, rand.New(rand.NewPCG(1, 1))
+	shared, mustFinish := 0, lined && l.hasFindings
 	for i := range l.list.Items(stop) {
-		if l.late(surveyGrace) {
-			stop(errTimeUp)
-		}
-		if ctx.Err() != nil {
-			break
-		}
 		if !i.IsFile() {
 			continue
 		}
-		if files++; files <= sampleSize {
-			s.sample = append(s.sample, i.Name)
-		} else if at := random.IntN(files); at < sampleSize {
-			s.sample[at] = i.Name
+		if s.sample.offer(i.Name); s.sample.offered%64 == 1 {
+			if l.request.Working(); !mustFinish && l.late(surveyGrace) {
+				stop(errTimeUp)
+			}
+			if ctx.Err() != nil {
+				break
+			}
 		}
-		if !l.request.Shard.Has(i.Name) {
+		if !l.shard.Has(i.Name) {
+			l.countOthers(lined, i)
 			continue
 		}
 		shared++
 		v, changed := visit{old: i}, false
 		if lined {
-			v.headway, v.kept = l.state.open[i.Name]
-			if d := l.standingDamage(i); d != nil {
-				s.damage[i.Name], changed = d, d.version != l.version(i.Name)
-			}
+			v.headway, v.kept = l.place.open[i.Name]
+			changed = l.review(s, i)
 		}
 		if s.total, v.owed = s.total+i.Size, v.kept || i.Name > l.from; v.owed {
 			s.owed += i.Size
@@ -84,36 +80,74 @@ func (l *leg) survey(lined bool) (*survey, error) {
 	if shared == 0 {
 		return nil, &listing.Error{Name: l.request.Snapshot, Err: errors.New("there is nothing to scrub: it lists no file, or none in this shard")}
 	}
-	random.Shuffle(len(s.sample), func(a, b int) { s.sample[a], s.sample[b] = s.sample[b], s.sample[a] })
 	s.first = append(s.first, unfinished...)
+	if at := slices.IndexFunc(s.first, func(v *visit) bool { return l.place.hung && v.old.Name == l.place.waiting }); at > 0 {
+		s.first[0], s.first[at] = s.first[at], s.first[0]
+	}
 	return s, nil
 }
 
-// standingDamage returns what is known against a file, unless an update has since taken
-// other content for it. An update finds damage in what it has to read, as after a rename.
-func (s *scrubber) standingDamage(i *audit.Item) *damage {
-	if d := s.state.damage[i.Name]; d != nil && d.isOf(i) {
-		return d
+// countOthers counts a changed file of another shard, since the limit is for the whole copy.
+func (l *leg) countOthers(lined bool, i *audit.Item) {
+	if !lined {
+		return
 	}
-	if bad, flagged := s.flagged[i.Name]; flagged {
-		return &damage{status: audit.Corrupt, good: hex.EncodeToString(i.Digests[0]), bad: bad}
+	if f, _ := l.known.finding(i); f.Status == audit.Modified || f.Doubt() == audit.TooMany {
+		l.counted[i.Name] = true
 	}
-	return nil
 }
 
-// absent is the version of a file that is not there. No file has the version "".
-const absent = "absent"
-
-func (s *scrubber) version(name string) string {
-	now, err := stat(s.tree.jobFor(name, nil))
-	if errors.Is(err, fs.ErrNotExist) {
-		return absent
+// review judges again a file that has a finding, as the guards or the history may have
+// changed. It reports whether the file has changed, and so must be read to tell.
+func (l *leg) review(s *survey, i *audit.Item) (changed bool) {
+	f, stands := l.known.finding(i)
+	if !stands {
+		return false
 	}
-	return versionOf(&now)
+	if hangs(f) || l.place.hung && l.place.waiting == i.Name { // a look may hang too
+		s.problems = append(s.problems, i.Name)
+		return false
+	}
+	p := audit.Pair{Old: i, New: s.look(l.tree, i.Name)}
+	switch recalled := l.known.recall(f, p.New); {
+	case f.Version == 0 || f.Version != p.New.Version:
+		// Where versions cannot be told, a change stays counted until its file is read again.
+		if changed = f.IsProblem(); !changed && f.Version != 0 {
+			return false
+		}
+	case f.Version == audit.Absent:
+		f = l.known.findingOf(l.known.judge(audit.Pair{Old: i}))
+	case recalled != nil:
+		f = l.known.findingOf(l.known.judge(audit.Pair{Old: i, New: recalled}))
+	}
+	if f.Status == audit.OK {
+		l.known.clear(i.Name)
+		return false
+	}
+	if l.known.set(i.Name, f); f.IsProblem() {
+		s.problems = append(s.problems, i.Name)
+	}
+	if changed {
+		s.changed[i.Name] = true
+	} else if f.Version != audit.Absent && (f.Status == audit.Modified || f.Status == audit.Suspect) && l.known.Settled(i) {
+		l.counted[i.Name], l.uncounted = true, append(l.uncounted, i.Name)
+	}
+	return changed
 }
 
-func versionOf(r *queue.Result) string {
-	return fmt.Sprint(r.ModTime.UnixNano(), r.ChangeTime.UnixNano(), r.Inode)
+// look spares asking for each file of a folder that has gone.
+func (s *survey) look(t *tree, name string) *audit.Item {
+	folder := audit.Parent(name)
+	if folder != "" && folder == s.goneFolder {
+		return &audit.Item{Version: audit.Absent}
+	}
+	now := t.look(name)
+	if now.Version == audit.Absent && folder != s.folder {
+		if s.folder = folder; !walk.Exists(t.path(folder) + "/") {
+			s.goneFolder = folder
+		}
+	}
+	return now
 }
 
 // checkPresence fails if most files have gone. It soon knows where few have.
@@ -123,7 +157,10 @@ func (l *leg) checkPresence() error {
 		return err
 	}
 	lead := 0
-	for _, name := range found.sample {
+	for _, name := range found.sample.chosen {
+		if f, _ := l.known.findingOn(name); hangs(f) || l.place.hung && l.place.waiting == name {
+			continue
+		}
 		if _, err := stat(l.tree.jobFor(name, nil)); err == nil || errors.Is(err, fs.ErrPermission) || err == queue.ErrKind {
 			lead++
 		} else {
@@ -139,29 +176,24 @@ func (l *leg) checkPresence() error {
 	return nil
 }
 
-// seal returns the end of a snapshot, which has the digest of the rest.
-func seal(name string) (end [64]byte) {
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return end
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil {
-		file.ReadAt(end[:], max(info.Size()-int64(len(end)), 0))
-	}
-	return end
-}
-
 // outdated reports whether an update has replaced the snapshot that the leg reads.
-func (l *leg) outdated() bool { return seal(l.request.Snapshot) != l.seal }
+func (l *leg) outdated() bool { return history.Seal(l.request.Snapshot) != l.seal }
 
-func (l *leg) open() (err error) {
+func (l *leg) open(h *history.History) (err error) {
 	if l.list, err = l.openList(l.request.Snapshot); err != nil {
 		return err
 	}
 	if l.list.Damage != nil || !l.list.Snapshot {
 		l.list.Close()
 		return &listing.Error{Name: l.request.Snapshot, Err: cmp.Or(l.list.Damage, errors.New("it is not a snapshot"))}
+	}
+	l.known = l.newKnowledge(h, l.list.Items(l.stop), l.list.Algorithms, l.tree)
+	l.known.guards = &l.request.Guards
+	l.familiar = l.familiar || h.Copies[l.copyID] != nil && len(h.Copies[l.copyID].Scrubs) > 0
+	l.known.enterCopy(l.copyID, false)
+	l.hasFindings = len(l.known.copy.Findings) > 0
+	if l.last == nil {
+		l.standAt(l.known.copy, l.known.copy.Path)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/replace"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -137,13 +138,17 @@ func (l *list) warn() {
 }
 
 // copies returns a test of whether a file that the list lacks is the list itself,
-// copied along with the tree, or one of its working files.
+// copied along with the tree, or its history, or one of its working files.
 func (l *list) copies(t *tree) func(*audit.Item) bool {
 	own := path.Base(replace.Resolve(l.Name))
 	return func(i *audit.Item) bool {
 		name := path.Base(i.Name)
 		switch {
-		case l.Info() == nil || !i.IsFile() || i.Err != nil:
+		case l.Info() == nil:
+			return false
+		case l.Snapshot && strings.Contains("/"+i.Name+"/", "/"+own+history.Suffix+"/"):
+			return true
+		case !i.IsFile() || i.Err != nil:
 			return false
 		case l.Snapshot && strings.HasPrefix(name, own+workingInfix):
 			return true

@@ -1,39 +1,45 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"syscall"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/journal"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/replace"
-	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
 
 // The files beside a snapshot have its name, and then these.
 const (
-	workingInfix  = ".kdigest-"
-	journalSuffix = workingInfix + "journal"
-	draftSuffix   = workingInfix + "new"
-	stateSuffix   = workingInfix + "state"
+	workingInfix = history.Suffix + "-"
+	draftSuffix  = workingInfix + "new"
 )
 
 // A Snapshot is a request to record a tree, or to update its record.
 type Snapshot struct {
 	Options
 	Dir, Output string
-	Accept      []string // paths whose content is taken as it is now
-	Force       bool     // drop what has gone, even if its disk seems to be away
+	Guards      audit.Guards
+	Excludes    []string // the patterns of the walk's filter, for audits to repeat
+	Accept      []string // paths that are taken as they are now
+	Force       bool     // take what the guards hold back, and drop what has gone with its disk
 	Moves       bool     // report a rename as such, and not as added and dropped
 	Metadata    bool     // write format 2, as an update of that does anyway
+	DryRun      bool
+	// ForgetBefore, if set, is the oldest generation to keep.
+	ForgetBefore *history.When
+	// Reason words a read error, for the history to keep.
+	Reason func(error) string
 	// Begin is told whether there is a snapshot to update, before any finding.
 	Begin func(update bool)
 	// Reported is called after the last finding, while the old record still stands. It
@@ -64,53 +70,78 @@ type snapshotter struct {
 	target  string           // the file to replace
 	by      audit.Algorithms // the one algorithm
 	root    *meta.Data       // for format 2
+	known   *knowledge
 	totals  SnapshotTotals
+
+	tally    audit.Tally
+	unread   []history.Unread
+	unreadAt audit.Places
+	standing map[string]bool // the names whose findings outlast this run
 }
 
+var errBusy = errors.New("another kdigest is writing this snapshot")
+
 // Take writes the snapshot. After an error, the old one is as it was.
-func (request Snapshot) Take(ctx context.Context) (totals SnapshotTotals, err error) {
-	s := &snapshotter{job: newJob(ctx, request.Options), request: request, target: replace.Resolve(request.Output)}
+func (request Snapshot) Take(ctx context.Context) (SnapshotTotals, error) {
+	s := &snapshotter{job: newJob(ctx, request.Options), request: request, target: replace.Resolve(request.Output), unreadAt: audit.Places{}, standing: map[string]bool{}}
 	defer s.fail(nil)
 	s.tree = s.newTree(request.Dir)
-	s.Walk.Exclude, s.Walk.Mounts = s.Walk.Exclude.Below(request.Dir), true
-	if err := request.checkOperands(); err != nil {
-		return totals, err
-	}
-	accepted, err := acceptedNames(request.Dir, request.Accept)
-	if err != nil {
-		return totals, err
-	}
-	if err := s.openJournal(journal.Job{ID: s.plainID(s.tree.identity()), Path: s.target + journalSuffix, MarksPath: s.target + marksSuffix, Restart: true}); errors.Is(err, journal.ErrBusy) {
-		return totals, s.refuse("another kdigest is writing this snapshot")
-	} else if err != nil {
-		return totals, err
-	}
-	defer func() {
-		if err == nil || errors.Is(err, errWrongKey) {
-			s.journal.Remove()
-		} else {
-			s.journal.Close()
+	s.Walk.Exclude, s.Walk.Mounts, s.Queue.Stable = s.Walk.Exclude.Below(request.Dir), true, true
+	var ending sync.Once
+	s.OnInterrupt(func() { ending.Do(s.noteFailure) })
+	err := s.take()
+	ending.Do(func() {
+		if err != nil && !errors.Is(err, errBusy) {
+			s.noteFailure()
 		}
-	}()
-	if err := s.recover(); err != nil {
-		return totals, err
+	})
+	s.totals.Resumed = s.resumed
+	return s.totals, err
+}
+
+func (s *snapshotter) take() (err error) {
+	if err := s.request.checkOperands(); err != nil {
+		return err
+	}
+	if !s.request.DryRun {
+		if err := s.lock(); err != nil {
+			return err
+		}
+		defer func() {
+			if err == nil || errors.Is(err, errWrongKey) {
+				s.journal.Remove()
+			} else {
+				s.journal.Close()
+			}
+		}()
+	}
+	h, err := s.openHistory()
+	if err != nil {
+		return err
 	}
 	previous, err := s.openPrevious()
 	if err != nil {
-		return totals, err
+		return err
 	}
-	if request.Metadata || previous != nil && previous.Root != nil {
+	if previous != nil {
+		defer previous.Close()
+	}
+	if err := s.learn(h, previous); err != nil {
+		return err
+	}
+	if s.request.Metadata || previous != nil && previous.Root != nil {
 		s.tree.meta = new(meta.Reader)
 		s.root = s.tree.rootMeta()
 	}
-	if request.Begin(previous != nil); previous == nil {
+	if s.request.Begin(previous != nil); previous == nil {
 		err = s.first()
 	} else {
-		defer previous.Close()
-		err = s.update(previous, accepted)
+		err = s.update(previous)
 	}
-	s.totals.Resumed = s.resumed
-	return s.totals, err
+	if err != nil || s.request.DryRun {
+		return err
+	}
+	return s.conclude()
 }
 
 func (s *snapshotter) refuse(why string) error {
@@ -135,26 +166,68 @@ func (request Snapshot) checkOperands() error {
 	return nil
 }
 
-// recover clears up after a run that was killed, and hides what stays from the walk.
-func (s *snapshotter) recover() error {
-	restored, err := replace.Recover(s.target, s.target+draftSuffix, func(name string) bool {
-		file, err := os.Open(name)
-		if err != nil {
-			return false
-		}
-		defer file.Close()
-		return manifest.IntactSnapshot(file)
-	})
-	if restored {
-		s.Warn(s.request.Output, "it was missing, so the version that an earlier run left beside it has been put in its place")
+// lock opens the journal, which keeps other updates out.
+func (s *snapshotter) lock() error {
+	folder := history.Folder(s.target)
+	if err := replace.MakeFolder(folder, s.target); err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = replace.Recover(s.target+stateSuffix, s.target+stateSuffix+stateDraft, nil)
+	for _, name := range [...]string{"journal", "marks"} { // of version 1, from beside the snapshot
+		os.Rename(s.target+workingInfix+name, folder+"/"+name)
+	}
+	err := s.openJournal(progress.Job{ID: s.plainID(s.tree.identity()), Path: folder + "/journal", MarksPath: folder + "/marks", Restart: true})
+	if errors.Is(err, progress.ErrBusy) {
+		return &listing.Error{Name: s.request.Output, Err: errBusy}
+	}
+	return err
+}
+
+// openHistory first clears up after a run that was killed.
+func (s *snapshotter) openHistory() (*history.History, error) {
+	if !s.request.DryRun {
+		if err := replace.Finish(s.target, s.target+draftSuffix, s.isLastGeneration); err != nil {
+			return nil, err
+		}
+		restored, err := replace.Recover(s.target, s.target+draftSuffix, isIntactSnapshot)
+		if err != nil {
+			return nil, err
+		}
+		if restored {
+			s.Warn(s.request.Output, "it was missing, so the version that an earlier run left beside it has been put in its place")
+		}
 	}
 	s.Walk.Own.Hide(s.target)
-	s.Walk.Own.Hide(s.target + stateSuffix)
-	s.tree.hideScrubs(s.target)
-	return err
+	s.Walk.Own.Hide(history.Folder(s.target))
+	h, err := history.Open(s.target)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range h.ReleasedFiles() {
+		s.Walk.Own.Hide(path)
+	}
+	if !s.request.DryRun {
+		err = h.Migrate(s.Warn)
+	}
+	return h, err
+}
+
+func isIntactSnapshot(name string) bool {
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return manifest.IntactSnapshot(file)
+}
+
+// isLastGeneration reports whether a draft's run was killed between its generation and its rename.
+func (s *snapshotter) isLastGeneration(draft string) bool {
+	h, err := history.Open(s.target)
+	if err != nil || len(h.Generations) < 2 {
+		return false
+	}
+	before := h.Generations[len(h.Generations)-2]
+	return history.Seal(s.target) == before.Seal && history.Seal(draft) == h.Last().Seal && isIntactSnapshot(draft)
 }
 
 // openPrevious settles the algorithm, and returns the snapshot to update, if any.
@@ -165,13 +238,8 @@ func (s *snapshotter) openPrevious() (*list, error) {
 		s.by = audit.Algorithms{a}
 		return nil, err
 	}
-	file, err := os.Open(s.request.Output)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if !manifest.BeginsSnapshot(file) {
-		return nil, s.refuse("it exists and is not a snapshot, so it is left alone")
+	if is, err := listing.IsSnapshot(s.request.Output); !is {
+		return nil, cmp.Or(err, s.refuse("it exists and is not a snapshot, so it is left alone"))
 	}
 	l, err := s.openList(s.request.Output)
 	if err != nil {
@@ -191,7 +259,25 @@ func (s *snapshotter) openPrevious() (*list, error) {
 	return l, nil
 }
 
-// first records a tree that has no record yet.
+// learn gathers what is known before the tree is read.
+func (s *snapshotter) learn(h *history.History, previous *list) (err error) {
+	recorded := func(func(*audit.Item) bool) {}
+	if previous != nil {
+		recorded = previous.Items(s.fail)
+	}
+	s.known = s.newKnowledge(h, recorded, s.by, s.tree)
+	s.known.guards, s.known.forced = &s.request.Guards, s.request.Force
+	if s.known.accepted, err = acceptedNames(s.request.Dir, s.request.Accept, recorded); err != nil {
+		return err
+	}
+	id, err := s.tree.copyID()
+	if err == nil {
+		s.known.enterCopy(id, true)
+	}
+	return err
+}
+
+// first records a tree that has no record yet. It may have a history all the same.
 func (s *snapshotter) first() error {
 	s.tree.readMetaOnOpen()
 	steps := func(yield func(step) bool) {
@@ -205,121 +291,34 @@ func (s *snapshotter) first() error {
 			}
 		}
 	}
-	return s.write(func(record func(*audit.Item)) *state {
+	entries := 0
+	fill := func(record func(*audit.Item)) {
 		s.reportRoot(nil)
 		var links meta.Links
 		for next := range s.tree.readRipe(steps) {
-			s.tree.completeMeta(next.New, &links)
-			if i := next.New; !i.Unwatched() {
-				s.Report(arrival(i))
-				if recordable(i) {
-					record(i)
-				}
+			if s.tree.completeMeta(next.New, &links); next.New.Unwatched() {
+				continue
+			}
+			o := s.arrival(next.New, nil)
+			s.remember(o)
+			if s.report(o.Finding); o.record != nil {
+				entries++
+				record(o.record)
 			}
 		}
-		return s.newState()
-	})
-}
-
-// arrival is the finding on a name that the snapshot did not have.
-func arrival(i *audit.Item) audit.Finding {
-	finding, _ := audit.Judge(audit.Pair{New: i})
-	if finding.Status == audit.New {
-		finding.Status = audit.Added
-		if finding.Err = i.Meta.Failure(); finding.Err != nil {
-			finding.Status = audit.Unreadable
-		}
+		s.noteTree(nil)
 	}
-	return finding
+	return s.write(fill, func(draft string, head history.Head) error {
+		if h := s.known.history; len(h.Generations) > 0 {
+			return h.Adopt(draft, s.Clock.Now())
+		}
+		return s.known.history.First(head, entries, s.Clock.Now())
+	})
 }
 
 // reportRoot tells of the root's metadata, if that has changed or cannot be read.
 func (s *snapshotter) reportRoot(old *meta.Data) {
-	if finding, _ := audit.Judge(rootPair(old, s.root)); finding.Status != audit.OK {
-		s.Report(finding)
+	if v := s.known.judge(rootPair(old, s.root)); v.Status != audit.OK {
+		s.report(v.Finding)
 	}
-}
-
-// recordable reports whether all is known of an item that a snapshot says of one.
-func recordable(i *audit.Item) bool { return i.Err == nil || i.Kind == manifest.Dir }
-
-// write replaces the snapshot with what fill records, and its state with what that returns.
-func (s *snapshotter) write(fill func(record func(*audit.Item)) *state) error {
-	draft, err := replace.Create(s.target, s.target+draftSuffix, s.OnInterrupt)
-	if err != nil {
-		return err
-	}
-	defer draft.Close()
-	defer draft.Discard()
-	s.Walk.Own.Hide(draft.Name())
-	out := s.newWriter(draft)
-	s.totals.Files, s.totals.Bytes = 0, 0
-	next := fill(func(i *audit.Item) {
-		s.totals.count(i)
-		s.must(out.Write(i.Record()))
-	})
-	if err := context.Cause(s.ctx); err != nil {
-		return err
-	}
-	if err := out.Close(); err != nil {
-		return err
-	}
-	// A state that is ahead of its snapshot only has a few files read again.
-	if err := next.save(s.target + stateSuffix); err != nil {
-		return err
-	}
-	s.request.Reported()
-	return draft.Commit()
-}
-
-func (s *snapshotter) newWriter(w io.Writer) *manifest.SnapshotWriter {
-	if s.root != nil {
-		return manifest.NewMetadataWriter(w, s.by[0], s.root)
-	}
-	return manifest.NewSnapshotWriter(w, s.by[0])
-}
-
-// newState returns what the walk alone has shown.
-func (s *snapshotter) newState() *state {
-	next := emptyState()
-	for name, populated := range s.tree.mounts {
-		if populated {
-			next.mounts[name] = true
-		}
-	}
-	next.key = s.keyFingerprint()
-	return next
-}
-
-// places is a set of names, each of which stands for all below it too.
-type places map[string]bool
-
-func (p places) cover(name string) bool {
-	for ; len(p) > 0 && name != ""; name = audit.Parent(name) {
-		if p[name] {
-			return true
-		}
-	}
-	return p["."]
-}
-
-// acceptedNames takes each path as relative to the tree or to the current directory,
-// and refuses one that means something else in each.
-func acceptedNames(dir string, paths []string) (places, error) {
-	accepted := places{}
-	for _, given := range paths {
-		meanings := places{}
-		for _, path := range [...]string{dir + "/" + given, given} {
-			if name, inside := walk.Inside(dir, path); inside && walk.Exists(path) && (path == given || given[0] != '/') {
-				meanings[name], accepted[name] = true, true
-			}
-		}
-		switch len(meanings) {
-		case 0:
-			return nil, &listing.Error{Name: given, Err: errors.New("--accept names nothing in the tree")}
-		case 2:
-			return nil, &listing.Error{Name: given, Err: errors.New("--accept could mean this from the tree's root or from the current directory; give an absolute path")}
-		}
-	}
-	return accepted, nil
 }

@@ -21,7 +21,7 @@ func (a *auditor) addStray(p audit.Pair) {
 	}
 	a.spare(p)
 	a.noticeAbsence(p)
-	a.must(a.strays.Add(p))
+	a.waits(p, nil)
 }
 
 func (a *auditor) settleStrays() {
@@ -32,7 +32,10 @@ func (a *auditor) settleStrays() {
 			listed, other = new, old
 		}
 		if l.plain() && listed.strays.Len() > 0 {
-			a.compare(a.plan(a.resolveNames(l, listed, other)), func(p audit.Pair) { a.judge(p) })
+			for s := range a.read(a.plan(a.resolveNames(l, listed, other))) {
+				a.common++
+				a.report(a.known.judge(s.Pair))
+			}
 		}
 		for _, t := range a.trees {
 			isCopy := l.copies(t)
@@ -44,21 +47,25 @@ func (a *auditor) settleStrays() {
 		}
 	}
 	if old.strays.Len() > 0 && new.strays.Len() > 0 {
-		a.hashCandidates(old, new.side, new.strays)
+		a.hashCandidates(old, new.side, sizesOf(new.side, new.strays))
 	}
-	if old.strays.Len()+a.strays.Replaced.Len() > 0 && new.strays.Len() > 0 {
-		a.hashCandidates(new, old.side, old.strays, &a.strays.Replaced)
+	if new.strays.Len() > 0 {
+		a.hashCandidates(new, old.side, sizesOf(old.side, old.strays, &a.strays.Replaced).with(a.known.badSizes()))
 	}
 	if a.ctx.Err() != nil {
 		return
 	}
-	a.strays.Match()
-	a.settleUsurpers()
-	for p := range a.strays.Pairs() {
+	for _, v := range a.edits() {
+		a.report(v)
+	}
+	for p, implied := range a.strays.Pairs() {
+		if implied {
+			continue
+		}
 		// A plain list knows no links or directories, so it neither lacks nor gains any.
 		i, otherIsPlain := p.Either(), p.Old == nil && a.old.plain() || p.New == nil && a.new.plain()
 		if lone := p.Old == nil || p.New == nil; !lone || i.Err != nil || i.IsFile() || !i.Unwatched() && !otherIsPlain {
-			a.judge(p)
+			a.report(a.known.judge(p))
 			a.totals.Unrelated = a.common == 0 && (a.old.plain() || a.new.plain() || len(a.archives) > 0)
 		}
 	}
@@ -97,10 +104,10 @@ func (a *auditor) resolveNames(l *list, listed, other half) iter.Seq[audit.Pair]
 	}
 }
 
-// hashCandidates gives digests to the stray files of one side that may have moved, as
-// the other has a stray that may be of the same size.
-func (a *auditor) hashCandidates(own half, other side, origins ...*audit.Store) {
-	if l, isList := own.side.(*list); isList && !l.misguessed(own.strays) {
+// hashCandidates gives digests to the stray files of one side that have the size of one that
+// may have moved, or of known damage.
+func (a *auditor) hashCandidates(own half, other side, wanted sizes) {
+	if l, isList := own.side.(*list); len(wanted) == 0 || isList && !l.misguessed(own.strays) {
 		return
 	}
 	by := a.fallback.With(other.recorded()...)
@@ -108,7 +115,7 @@ func (a *auditor) hashCandidates(own half, other side, origins ...*audit.Store) 
 		by = by.With(l.guess.Settled()...)
 	}
 	var hashed audit.Store
-	for s := range a.hashBySize(own.side, own.strays.Items(), sizesOf(other, origins...), by) {
+	for s := range a.hashBySize(own.side, own.strays.Items(), wanted, by) {
 		a.must(hashed.Add(s.New))
 	}
 	own.strays.Close()

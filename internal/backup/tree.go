@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -30,8 +31,9 @@ type tree struct {
 	root, prefix string
 	// throughLinks reads what a link leads to, as the tool that wrote a plain list may have.
 	throughLinks bool
-	keepsInodes  bool
-	scrubs       string       // how the names of its snapshot's scrubs' files begin, if they are in it
+	follows      bool // symbolic links, whatever the walk's options say
+	keepsInodes  func() bool
+	tickWaits    int          // see lookAgain
 	meta         *meta.Reader // nil unless metadata is wanted
 	metaOnOpen   bool         // see readMetaOnOpen
 	recount      walk.Recount
@@ -43,6 +45,7 @@ type tree struct {
 
 func (j *job) newTree(root string) *tree {
 	t := &tree{job: j, root: root, prefix: root, mounts: map[string]bool{}}
+	t.keepsInodes = sync.OnceValue(func() bool { return disk.KeepsInodes(root) })
 	if !strings.HasSuffix(root, "/") {
 		t.prefix += "/"
 	}
@@ -60,9 +63,6 @@ func (t *tree) items() iter.Seq[*audit.Item] {
 	return func(yield func(*audit.Item) bool) {
 		var last audit.Item
 		for e, data := range t.entries() {
-			if t.isScrubs(e) {
-				continue
-			}
 			i := &audit.Item{Entry: manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data}, Err: e.Err}
 			t.setKind(i, e.Kind)
 			// The root has failed, or a huge directory part of the way through.
@@ -109,7 +109,7 @@ func (t *tree) removed(name string, err error) bool {
 
 func (t *tree) jobFor(name string, by audit.Algorithms) queue.Job {
 	job := queue.Job{Path: t.path(name), Algorithms: by, Accept: queue.RegularOnly}
-	if t.Walk.Follow || t.throughLinks {
+	if t.Walk.Follow || t.follows || t.throughLinks {
 		job.Accept = queue.RegularFile
 	}
 	return job
@@ -126,6 +126,7 @@ func (t *tree) receive(i *audit.Item, r *queue.Result) {
 	switch {
 	case r.Err == nil:
 		i.Entry = manifest.Entry{Name: i.Name, Algorithms: r.Algorithms, Digests: r.Digests, Size: r.Size, ModTime: r.ModTime, Meta: i.Meta}
+		i.Version = t.versionOf(r)
 	case i.Kind == manifest.Link && (errors.Is(r.Err, fs.ErrNotExist) || errors.Is(r.Err, queue.ErrKind) || errors.Is(r.Err, syscall.EISDIR)):
 		// It leads to no file, and so stays a link.
 	default:

@@ -5,88 +5,84 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"os"
-	"sync"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
 )
 
-// An updater maps each verdict to keeping or replacing an entry. Whether a new name
-// is an old file, damaged, is known only at the end. So it first gathers the
-// differences, and then writes the old snapshot out again with them.
+// An updater maps each verdict to keeping or replacing an entry. Whether a new name is an
+// old file, and whether too much has changed, is known only at the end. So it first gathers
+// the differences, and then writes the old snapshot out again with them.
 type updater struct {
 	*snapshotter
-	previous   *list
-	accepted   places
-	last, next *state
-	scrubbed   func() scrubFindings // an idle update never asks
-	key        keyEvidence
-	newest     time.Time // of the recorded mtimes, but for those set in the future
+	strays   *audit.Strays
+	previous *list
+	key      keyEvidence
+	newest   time.Time // of the recorded mtimes, but for those set in the future
 
-	strays  audit.Strays
-	edits   audit.Store     // new entries for old names
-	told    audit.Store     // old names that there is something to say of, in order
-	verdict []verdict       // on each of those
-	away    places          // where the snapshot stays as it is
-	hiding  places          // new directories that cannot be read, if anything has gone
+	entries audit.Store     // new ones for old names
+	told    audit.Store     // old names that there is something to say of; Line is a place in said
+	said    []said          // of each of those
+	held    []audit.Doubt   // for each old stray, why it stays recorded
+	holding audit.Places    // the folders above those
+	away    audit.Places    // where the snapshot stays as it is
+	hiding  audit.Places    // new directories that cannot be read, if anything has gone
 	carried map[string]bool // old names whose entries go on under new ones
-
-	usurpers map[string]outcome // in place of the edits of these names
 }
 
-type verdict struct {
+// said is what a stored item lacks of a finding.
+type said struct {
 	status audit.Status
 	fields meta.Fields
+	doubt  audit.Doubt
+	from   string
 }
 
-func (s *snapshotter) update(previous *list, accepted places) error {
-	u := &updater{snapshotter: s, previous: previous, accepted: accepted, carried: map[string]bool{}, usurpers: map[string]outcome{}}
+func (s *snapshotter) update(previous *list) error {
+	c := &comparison{known: s.known}
+	u := &updater{snapshotter: s, strays: &c.strays, previous: previous, holding: audit.Places{}, carried: map[string]bool{}}
 	defer u.close()
-	u.last, u.next = s.loadState(), emptyState()
-	u.scrubbed = sync.OnceValue(func() scrubFindings { return readScrubFindings(s.target, s.tree) })
 	s.Walk.Stat = true
 	s.totals.Upgraded = previous.Root == nil && s.root != nil
 	u.inherit(rootPair(previous.Root, s.root))
 	for next := range s.tree.readRipe(u.plan(audit.Merge(previous.Items(s.fail), s.tree.items()))) {
-		if err := u.consider(next.Pair); err != nil {
-			return err
+		for _, p := range u.reread(next) {
+			u.consider(c, p)
 		}
 	}
 	if err := context.Cause(s.ctx); err != nil {
 		return err
 	}
-	u.next.include(s.newState())
-	if u.strays.Damaged = u.last.damaged; u.strays.New.Len()+u.edits.Len() > 0 {
-		u.strays.Damaged = u.scrubbed().badDigests(&u.strays.Old, &u.strays.Replaced)
-		maps.Copy(u.strays.Damaged, u.last.damaged)
-	}
-	u.strays.Match()
-	u.findUsurpers()
-	if err := u.checkLosses(); err != nil {
+	if err := u.weigh(c); err != nil {
 		return err
 	}
-	u.findAwayDisks()
-	u.findHidingPlaces()
-	if err := u.checkKey(); err != nil {
+	if err := cmp.Or(u.checkKey(), context.Cause(s.ctx)); err != nil {
 		return err
 	}
-	if u.edits.Len()+u.strays.Old.Len()+u.strays.New.Len() > 0 || !meta.Equal(previous.Root, s.root) {
-		return s.write(u.rewrite)
+	if !s.request.DryRun {
+		if err := s.known.history.Adopt(s.target, s.Clock.Now()); err != nil {
+			return err
+		}
 	}
-	u.report()
-	os.Chtimes(s.target, time.Time{}, s.started) // for those who watch that the job runs
-	return u.next.save(s.target + stateSuffix)
+	if u.changesSnapshot() {
+		return u.rewrite()
+	}
+	if u.tellAll(); !s.request.DryRun {
+		os.Chtimes(s.target, time.Time{}, s.started) // for those who watch that the job runs
+	}
+	return context.Cause(s.ctx)
 }
 
 func (u *updater) close() {
 	u.strays.Close()
-	u.edits.Close()
+	u.entries.Close()
 	u.told.Close()
 }
 
@@ -104,16 +100,13 @@ func (u *updater) plan(pairs iter.Seq[audit.Pair]) iter.Seq[step] {
 				continue
 			}
 			s := step{Pair: p}
+			f, hasFinding := u.known.finding(p.Old)
 			if p.New != nil {
-				u.planPair(&s)
+				u.planPair(&s, f)
 				u.inherit(p)
 			}
-			if s.by == nil && p.Old != nil && p.New != nil {
-				if finding, _ := audit.Judge(s.Pair); finding.Status == audit.OK && meta.Equal(p.Old.Meta, p.New.Meta) {
-					continue
-				}
-			}
-			if !yield(s) {
+			stands := s.by == nil && !hasFinding && p.Old != nil && p.New != nil && statusAlone(s.Pair) == audit.OK && meta.Equal(p.Old.Meta, p.New.Meta)
+			if !stands && !yield(s) {
 				return
 			}
 		}
@@ -123,112 +116,137 @@ func (u *updater) plan(pairs iter.Seq[audit.Pair]) iter.Seq[step] {
 // inherit keeps the recorded metadata that this run cannot tell, unless the user has
 // accepted the entry as it is.
 func (u *updater) inherit(p audit.Pair) {
-	if p.Old != nil && p.Old.Kind == p.New.Kind && (!u.accepted.cover(p.New.Name) || p.New.Meta.Failure() != nil) {
+	if p.Old != nil && p.Old.Kind == p.New.Kind && (!u.known.accepted.Cover(p.New.Name) || p.New.Meta.Failure() != nil) {
 		p.New.Meta.Inherit(p.Old.Meta)
 	}
 }
 
-func (u *updater) planPair(s *step) {
+// planPair takes the finding that stands against the file, or an empty one.
+func (u *updater) planPair(s *step, f history.Finding) {
 	if u.tree.measure(s.New); !s.New.IsFile() || s.New.Err != nil {
 		return
 	}
 	// A time that is only nearly the same may be a copy's, which may be a bad one.
-	if s.Old.IsFile() && s.New.ModTime.Equal(s.Old.ModTime) && !u.accepted.cover(s.New.Name) {
-		// Damage is read to learn its digest, and then if its size says it may be mended.
-		bad, damaged := u.last.damaged[s.New.Name]
-		if s.Trusted = bad != ""; s.Old.Size == s.New.Size {
-			s.Trusted = !damaged
+	unchanged := s.Old.IsFile() && s.New.ModTime.Equal(s.Old.ModTime) && s.Old.Size == s.New.Size
+	switch {
+	case u.known.accepted.Cover(s.New.Name):
+	case f.Status == "":
+		s.Trusted = unchanged && u.known.original(s.Old) == nil
+	case f.Status == audit.Unreadable: // which is the scrub's to try again
+		s.Trusted = unchanged
+	default:
+		if file := u.known.recall(f, u.tree.look(s.New.Name)); file != nil {
+			file.Meta = s.New.Meta
+			*s.New = *file
+			return
 		}
 	}
 	if !s.Trusted {
 		s.by = u.by
-	} else if u.Lists.Key != nil && s.Old.Size == s.New.Size {
+	} else if u.Lists.Key != nil {
 		u.key.offer(s.Old)
 	}
 }
 
-// consider notes what is to be done about a name.
-func (u *updater) consider(p audit.Pair) error {
+// reread returns a step's pair, which is read again if it only looked corrupt.
+func (u *updater) reread(s *step) (pairs []audit.Pair) {
+	if s.by == nil || s.Old == nil || s.New == nil || statusAlone(s.Pair) != audit.Corrupt || !u.tree.lookAgain(s.New, s.Old) {
+		return []audit.Pair{s.Pair}
+	}
+	s.New.Digests, s.New.Size = nil, -1
+	for again := range u.tree.readRipe(slices.Values([]step{*s})) {
+		pairs = append(pairs, again.Pair)
+	}
+	return pairs
+}
+
+// consider notes what is to be done about a name, unless that must wait.
+func (u *updater) consider(c *comparison, p audit.Pair) {
 	switch {
 	case p.New != nil && p.New.Unwatched():
 		if p.New = nil; p.Old == nil {
-			return nil
+			return
 		}
-		return u.strays.Add(p)
-	case p.Old == nil || p.New == nil:
-		return u.strays.Add(p)
-	case u.dangles(p.New) && p.Old.Kind != manifest.Link:
-		if err := u.strays.Old.Add(p.Old); err != nil {
-			return err
-		}
-		return u.strays.New.Add(p.New)
+	case p.Old != nil && p.New != nil && u.dangles(p.New) && p.Old.Kind != manifest.Link:
+		c.waits(audit.Pair{Old: p.Old}, nil)
+		p.Old = nil
 	}
-	finding, err := u.judge(p)
-	if err != nil {
-		return err
+	if c.waits(p, nil) {
+		return
 	}
-	name := finding.Name
-	switch finding.Status {
-	case audit.OK:
-		u.key.proved = u.key.proved || p.New.Digests != nil
-		return u.refresh(p)
+	o := outcome{verdict: u.known.judge(p)}
+	if same, _ := audit.SameContent(p.Old, p.New); same {
+		u.key.proved = true
+	}
+	switch o.Status {
 	case audit.Modified:
-		finding.Status = audit.Changed
-		if err := cmp.Or(u.edits.Add(p.New), u.strays.AddModified(p), u.tell(finding)); err != nil || p.New.Meta.Failure() == nil {
-			return err
-		}
-		finding.Status, finding.Err = audit.Unreadable, p.New.Meta.Err
+		u.takeEdit(o.verdict)
+		return
 	case audit.Corrupt:
-		u.next.noteDamage(u.last, p.New)
-	case audit.Unreadable:
-		u.next.inherit(u.last, name)
+		// The recorded digest may itself have turned out to be damage, and the file be mended.
+		if good := u.known.original(p.Old); good != nil {
+			if o = carried(o.verdict, good); statusAlone(audit.Pair{Old: o.record, New: p.New}) == audit.OK {
+				u.takeEdit(o.verdict)
+				return
+			}
+		}
+	default:
+		o.record = refreshed(p)
+		if p.Trusted {
+			u.standing[o.Name] = u.hasFinding(o.Name)
+		}
 	}
-	return u.tell(finding)
+	u.decide(o)
 }
 
-// refresh deals with an entry whose content is as recorded. Its time and metadata may not be.
-func (u *updater) refresh(p audit.Pair) error {
-	if finding, _ := audit.Judge(p); finding.Status == audit.Metadata || finding.Status == audit.Unreadable {
-		if err := u.tell(finding); err != nil {
-			return err
-		}
-	}
-	if p.New.ModTime.Equal(p.Old.ModTime) && meta.Equal(p.Old.Meta, p.New.Meta) {
+func (u *updater) hasFinding(name string) bool {
+	_, has := u.known.findingOn(name)
+	return has
+}
+
+// refreshed returns the entry for a file whose content is as recorded, or nil if its time and
+// metadata are too, or it could not be read.
+func refreshed(p audit.Pair) *audit.Item {
+	if p.New.Err != nil || p.New.ModTime.Equal(p.Old.ModTime) && meta.Equal(p.Old.Meta, p.New.Meta) {
 		return nil
 	}
 	entry := *p.Old
 	entry.ModTime, entry.Meta = p.New.ModTime, p.New.Meta
-	return u.edits.Add(&entry)
+	return &entry
 }
 
-func (u *updater) tell(f audit.Finding) error {
-	u.verdict = append(u.verdict, verdict{f.Status, f.Fields})
-	i := audit.ItemOf(manifest.Entry{Name: f.Name, Kind: f.Kind})
+func (u *updater) takeEdit(v verdict) {
+	v.Status, v.Doubt = audit.Changed, ""
+	if u.decide(outcome{v, v.New}); v.New.Meta.Failure() != nil {
+		v.Status, v.Err = audit.Unreadable, v.New.Meta.Err
+		u.tell(v.Finding)
+	}
+}
+
+// decide keeps the outcome for a name that both sides have.
+func (u *updater) decide(o outcome) {
+	if u.remember(o); o.record != nil {
+		u.must(u.entries.Add(o.record))
+	}
+	if o.Status != audit.OK {
+		u.tell(o.Finding)
+	}
+}
+
+func (u *updater) tell(f audit.Finding) {
+	i := audit.ItemOf(manifest.Entry{Name: f.Name, Kind: f.Kind, Line: len(u.said)})
 	if i.Err = f.Err; i.Special {
 		i.Meta = &meta.Data{Node: f.Node}
 	}
-	return u.told.Add(i)
-}
-
-// judge adds what only an update knows: damage is no edit for having been touched,
-// and is one once the user has accepted it.
-func (u *updater) judge(p audit.Pair) (audit.Finding, error) {
-	if u.last.knowsBad(p.Old.Name, p.New) || u.scrubbed().knowsBad(p.Old, p.New) {
-		untouched := *p.New
-		untouched.ModTime, p.New = p.Old.ModTime, &untouched
-	}
-	finding, err := audit.JudgeContent(p)
-	if finding.Status == audit.Corrupt && u.accepted.cover(finding.Name) {
-		finding.Status = audit.Modified
-	}
-	return finding, err
+	u.said = append(u.said, said{f.Status, f.Fields, f.Doubt, f.From})
+	u.must(u.told.Add(i))
 }
 
 // checkLosses tells a tidied tree from one whose disk is not there.
 func (u *updater) checkLosses() error {
 	gone := 0
-	for i := range u.lost() {
-		if i.IsFile() {
+	for _, i := range u.lost() {
+		if i.IsFile() && !u.isAcceptedAsGone(i.Name) {
 			gone++
 		}
 	}
@@ -238,12 +256,20 @@ func (u *updater) checkLosses() error {
 	return nil
 }
 
-// lost yields the old entries that have gone, other than by a move or an exclusion.
-func (u *updater) lost() iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
+// isAcceptedAsGone leaves out accepting the whole tree, which an absent disk would also pass for.
+func (u *updater) isAcceptedAsGone(name string) bool {
+	return !u.known.accepted[rootName] && u.known.accepted.Cover(name)
+}
+
+// lost yields the old strays that have gone, other than by a move or an exclusion.
+func (u *updater) lost() iter.Seq2[int, *audit.Item] {
+	return func(yield func(int, *audit.Item) bool) {
 		exclude := u.Walk.Exclude.Matcher()
-		for n, i := range u.strays.Old.All() {
-			if !u.strays.Moved(n) && !exclude.Excludes(i.Name, i.Kind == manifest.Dir) && !yield(i) {
+		for n := range u.strays.Old.Len() {
+			if u.strays.Moved(n) {
+				continue
+			}
+			if i := u.strays.Old.At(n); !exclude.Excludes(i.Name, i.Kind == manifest.Dir) && !yield(n, i) {
 				return
 			}
 		}

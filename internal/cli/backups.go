@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/audit"
@@ -11,6 +12,7 @@ import (
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // findings prints what a snapshot or an audit reports.
@@ -27,9 +29,18 @@ func (in *invocation) backupOptions(unlisted audit.Status) (backup.Options, *fin
 	return backup.Options{
 		Queue: in.start(true, console.Watch{}), Walk: in.walk, Lists: in.listOptions(),
 		Report:      f.report,
-		Warn:        func(name, message string) { in.remark(console.Name(name) + ": " + message) },
+		Warn:        in.warn,
 		OnInterrupt: in.OnInterrupt, Total: in.expectBytes,
 	}, f
+}
+
+func (in *invocation) warn(name, message string) { in.remark(console.Name(name) + ": " + message) }
+
+// readMedium is the default of the commands that verify a backup.
+func (in *invocation) readMedium() {
+	if !slices.Contains(in.given, optCache) {
+		in.queue.Cache = queue.BypassCache
+	}
 }
 
 var kindNames = [...]string{manifest.File: "file", manifest.Dir: "directory", manifest.Link: "link"}
@@ -53,19 +64,36 @@ func (f *findings) report(found audit.Finding) {
 		if found.Fields != 0 {
 			o = o.Texts("fields", found.Fields.Names())
 		}
-		if found.Err != nil {
-			o = o.Text("error", console.Reason(found.Err))
-		}
-		f.line = o.Line()
+		f.line = withCause(o, found).Line()
 		f.Print(f.line)
 		return
 	}
+	f.PrintText(f.findingLine(found) + "\n")
+}
+
+// withCause adds why a file is unreadable or suspect.
+func withCause(o console.Object, found audit.Finding) console.Object {
+	if found.Files > 0 {
+		o = o.Int("files", int64(found.Files))
+	}
+	switch {
+	case found.Err != nil:
+		return o.Text("error", console.Reason(found.Err))
+	case found.Status == audit.Suspect:
+		return o.Text("reason", whySuspect(found))
+	}
+	return o
+}
+
+func (in *invocation) findingLine(found audit.Finding) string {
 	word := string(found.Status)
-	if found.Status == audit.Corrupt || found.Status == audit.Unreadable || found.Status == audit.Missing {
-		word = f.Red(word)
+	if slices.Contains([]audit.Status{audit.Corrupt, audit.Suspect, audit.Unreadable, audit.Missing}, found.Status) {
+		word = in.Red(word)
 	}
 	line := word + ": " + console.Name(found.Name)
 	switch {
+	case found.Status == audit.Suspect:
+		line += " (" + whySuspect(found) + ")"
 	case found.Status == audit.Metadata:
 		line += " (" + found.Fields.String() + ")"
 	case found.Fields != 0:
@@ -77,7 +105,7 @@ func (f *findings) report(found audit.Finding) {
 	case found.Kind != manifest.File:
 		line += " (" + kindName(found) + ")"
 	}
-	f.PrintText(line + "\n")
+	return line
 }
 
 // counts lists the counts that are not zero.
@@ -105,12 +133,17 @@ func (in *invocation) snapshot() error {
 	if err := in.configure(); err != nil {
 		return err
 	}
+	guards, err := in.guardsOf(in.operands[0])
+	if err != nil {
+		return err
+	}
 	options, found := in.backupOptions("")
 	in.Farewell("interrupted; the same command goes on from here")
 	updating := false
 	totals, err := backup.Snapshot{
 		Options: options, Dir: in.operands[0], Output: in.output, Accept: in.accept, Force: in.force, Moves: in.moves,
-		Metadata: in.metadata == backup.AlwaysMetadata,
+		Metadata: in.metadata == backup.AlwaysMetadata, Guards: guards, Excludes: in.excludes, DryRun: in.dryRun, ForgetBefore: in.forgetBefore,
+		Reason: console.Reason,
 		Begin: func(update bool) {
 			if updating = update; !update && !in.json {
 				found.unlisted = audit.Added
@@ -123,17 +156,24 @@ func (in *invocation) snapshot() error {
 	}
 	changes := found.counts(audit.Corrupt, audit.Unreadable)
 	if updating {
-		if changes = found.counts(audit.Added, audit.Changed, audit.Metadata, audit.Dropped, audit.Moved, audit.Corrupt, audit.Unreadable); changes == "" {
+		if changes = found.counts(audit.Added, audit.Changed, audit.Metadata, audit.Dropped, audit.Moved, audit.Corrupt, audit.Suspect, audit.Unreadable); changes == "" {
 			changes = "no changes"
 		}
 	}
-	summary := fmt.Sprintf("%s holds %s, %s; %s", console.Name(in.output), console.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
+	holds := "holds"
+	if in.dryRun {
+		holds = "is left as it is, and would hold"
+	}
+	summary := fmt.Sprintf("%s %s %s, %s; %s", console.Name(in.output), holds, console.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
 	found.conclude(strings.TrimSuffix(summary, "; "), totals.Resumed)
-	if totals.Upgraded {
+	if totals.Upgraded && !in.dryRun {
 		in.remark(console.Name(in.output) + " now has metadata, which every update will record")
 	}
 	if in.tally.Count(audit.Corrupt) > 0 {
 		in.remark("a corrupt file keeps its recorded digest; restore it, or take it as it is with --accept PATH")
+	}
+	if in.tally.Count(audit.Suspect) > 0 {
+		in.remark("a suspect file keeps its recorded digest; restore it, or if the change was meant, take it with --accept PATH")
 	}
 	for _, place := range totals.Away {
 		in.remark(console.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --force")
@@ -153,6 +193,7 @@ func (in *invocation) audit() error {
 			return err
 		}
 	}
+	in.readMedium()
 	unlisted := audit.OK
 	if in.all {
 		unlisted = ""
@@ -165,7 +206,7 @@ func (in *invocation) audit() error {
 	in.tally.Verifying = true
 	totals, err := backup.Audit{
 		Options: options, Old: in.operands[0], New: in.operands[1], Quick: in.quick, Resume: in.resume,
-		Subtree: in.subtree, Shard: in.shard, Contained: in.contained, Metadata: in.metadata,
+		Subtree: in.subtree, Shard: in.shard, Contained: in.contained, Metadata: in.metadata, AsOf: in.asOf,
 		Note: func(n listing.Note) { options.Warn(n.List, describeNote(n)) },
 	}.Run(context.Background())
 	if err != nil {

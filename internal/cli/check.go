@@ -31,7 +31,7 @@ func (in *invocation) verify() error {
 		}
 	}
 	if in.recursive {
-		if err := in.refuse("does not go with -r, which looks for each file beside its list", optDirectory, optExpect); err != nil {
+		if err := in.refuse("does not go with -r, which looks for each file beside its list", optDirectory, optExpect, optAsOf); err != nil {
 			return err
 		}
 	}
@@ -74,7 +74,7 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 	if len(in.operands) > 1 {
 		return nil, usageError("--expect verifies one file")
 	}
-	if err := in.refuse("does not go with --expect", optOnly, optStripPrefix); err != nil {
+	if err := in.refuse("does not go with --expect", optOnly, optStripPrefix, optAsOf); err != nil {
 		return nil, err
 	}
 	expected, err := manifest.ParseDigest(*in.expect, in.checkListOptions().Options)
@@ -89,6 +89,6 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 
 func (in *invocation) checkListOptions() listing.Options {
 	options := in.listOptions()
-	options.Extra.Composites = true
+	options.Extra.Composites, options.Instead = true, in.earlierSnapshots()
 	return options
 }

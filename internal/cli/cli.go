@@ -34,6 +34,7 @@ type invocation struct {
 	tally    audit.Tally
 	began    time.Time
 	pass     atomic.Pointer[backup.Pass] // of a scrub
+	hung     bool                        // a call of the scrub has not returned
 	summed   sync.Once                   // --summary is written
 	remarks  struct {
 		sync.Mutex
@@ -68,7 +69,9 @@ func Main(args []string) int {
 	in.printStats()
 	in.Close()
 	in.finishSummary()
-	in.YieldToInterrupt()
+	if in.YieldToInterrupt(); in.hung {
+		in.Abandon(in.tally.Exit())
+	}
 	return in.tally.Exit()
 }
 

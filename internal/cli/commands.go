@@ -57,7 +57,7 @@ func commands() []*command {
 	}, {
 		name: "check", operands: "[LIST...]", summary: "verify files against lists or one digest", run: (*invocation).verify, reads: true,
 		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input. A LIST may also be a BagIt bag.",
-		options: append(checkOptions(), optOffset, optLength, optFindLists, optExclude, optExcludeFrom, optShard),
+		options: append(checkOptions(), optOffset, optLength, optFindLists, optExclude, optExcludeFrom, optShard, optAsOf),
 		examples: []example{
 			{"kdigest check SHA256SUMS", "verify every file"},
 			{"kdigest check --ignore-missing SHA256SUMS", "only those you have"},
@@ -66,28 +66,45 @@ func commands() []*command {
 		},
 	}, {
 		name: "snapshot", operands: "DIR -o SNAPSHOT", summary: "record a tree; run again to update or resume", run: (*invocation).snapshot, reads: true,
-		about:   "Record the files, links and directories below DIR. Run again, it hashes only\nwhat is new or changed, or goes on from where it was interrupted. Inside DIR,\nsha256sum -c can check a snapshot.",
-		options: []*option{optSnapshot, optAlgorithm, optMetadata, optAccept, optForceSnapshot, optMoves, optHush, optSummary, optExclude, optExcludeFrom, optOneFS, optFollow},
+		about: "Record the files, links and directories below DIR. Run again, it hashes only\nwhat is new or changed, or goes on from where it was interrupted. It keeps each\ndigest that it replaces in SNAPSHOT.kdigest, and holds back what looks like a\ndisaster. Inside DIR, sha256sum -c can check a snapshot.",
+		options: slices.Concat([]*option{optSnapshot, optAlgorithm, optMetadata, optAccept, optForceSnapshot}, guardOptions(),
+			[]*option{optDryRun, optForgetBefore, optMoves, optHush, optSummary, optExclude, optExcludeFrom, optOneFS, optFollow}),
 		examples: []example{
 			{"kdigest snapshot photos -o photos.sum", "record or update"},
 			{"kdigest snapshot photos -o photos.sum --accept a.jpg", "take a.jpg as it is"},
 		},
 	}, {
 		name: "audit", operands: "OLD NEW", summary: "compare trees, snapshots, lists or archives", run: (*invocation).audit, reads: true,
-		about:   "Compare two sides, each a directory, a snapshot, a list, or a tar or zip\narchive. A path is corrupt (other content, the same mtime), modified, moved,\nnew, missing or unreadable, or differs only in its metadata.",
-		options: []*option{optAll, optQuick, optMetadata, optNoMetadata, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optEncoding, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
+		about:   "Compare two sides, each a directory, a snapshot, a list, or a tar or zip\narchive. A path is corrupt (other content, the same mtime), modified, moved,\nnew, missing or unreadable, or differs only in its metadata. It reads the\nmedium where it can; --cache keep is the quick way.",
+		options: []*option{optAll, optQuick, optMetadata, optNoMetadata, optAsOf, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optEncoding, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
 		examples: []example{
 			{"kdigest audit photos.sum photos", "look for rot"},
-			{"kdigest audit --cache bypass photos /mnt/photos", "verify a fresh copy"},
+			{"kdigest audit photos /mnt/photos", "verify a fresh copy"},
 			{"kdigest audit photos.sum backup.tar.zst", "test without unpacking"},
 		},
 	}, {
 		name: "scrub", operands: "SNAPSHOT DIR", summary: "reread the next share of a tree", run: (*invocation).scrub, reads: true,
 		about:   "Reread the snapshot's files from where the last run stopped, until the time is\nup or the pass ends. Damage is repeated by every run until it is mended. It\nreads the medium where it can, and leaves the page cache as it found it.",
-		options: []*option{optFor, optState, optShard, optHush, optSummary},
+		options: slices.Concat([]*option{optFor, optState, optShard}, guardOptions(), []*option{optHush, optSummary}),
 		examples: []example{
 			{"kdigest scrub photos.sum photos --for 6h --limit 80M", "one night's share"},
 			{"kdigest scrub photos.sum photos", "the rest of the pass"},
+		},
+	}, {
+		name: "status", operands: "SNAPSHOT", summary: "say whether all is well; reads no tree", run: (*invocation).status,
+		about:   "Print each scrubbed copy with its last whole pass, and then each known problem.\nIt exits 1 for a problem, or if the last update or a copy's last scrub failed.",
+		options: []*option{optMaxAge, optForget, optScrubState, optJSON, optPrometheus, optHush},
+		examples: []example{
+			{"kdigest status --quiet --max-age 35d photos.sum", "for a monitor"},
+			{"kdigest status --forget /mnt/old photos.sum", "retire a drive"},
+		},
+	}, {
+		name: "log", operands: "SNAPSHOT [PATH...]", summary: "say what changed, and when", run: (*invocation).log,
+		about:   "Print each generation of a snapshot, or each version of the files at the PATHs,\nthrough renames. WHEN, in --as-of and --forget-before, is a generation's number,\nor a date or time, which means the last generation before it.",
+		options: []*option{optJSON, optHush},
+		examples: []example{
+			{"kdigest log photos.sum", "a line for each generation"},
+			{"kdigest log photos.sum 2019/a.jpg", "every digest that it has had"},
 		},
 	}, {
 		name: "tree", operands: "DIR...", summary: "print one digest for a tree", run: (*invocation).treeIDs, reads: true, keyless: true,

@@ -124,7 +124,7 @@ func (g gnuTool) judge(r *queue.Result, sum []byte, t *gnuTally) error {
 	t.entries++
 	listed := audit.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: [][]byte{sum}}}
 	file := audit.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: r.Digests}, Err: r.Err}
-	finding, err := audit.Judge(audit.Pair{Old: &listed, New: &file})
+	finding, err := audit.Judge(audit.Pair{Old: &listed, New: &file}, nil)
 	verdict := "OK"
 	switch {
 	case err != nil, g.ignoreMissing && isMissing(r.Err):

@@ -60,11 +60,10 @@ func (f nameFile) each(yield func(string) bool) error {
 }
 
 func (in *invocation) readExcludes() error {
-	globs := in.excludes
 	for _, path := range in.excludeFiles {
 		err := nameFile{path, '\n'}.each(func(line string) bool {
 			if line = strings.TrimSuffix(line, "\r"); line != "" {
-				globs = append(globs, line)
+				in.excludes = append(in.excludes, line)
 			}
 			return true
 		})
@@ -73,7 +72,7 @@ func (in *invocation) readExcludes() error {
 		}
 	}
 	var err error
-	if in.walk.Exclude, err = walk.NewFilter(globs); err != nil {
+	if in.walk.Exclude, err = walk.NewFilter(in.excludes); err != nil {
 		return usageError(err.Error())
 	}
 	return nil

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/backup"
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -57,6 +59,12 @@ type settings struct {
 	all, quick       bool
 	resume, state    string
 	window           time.Duration
+
+	guards             audit.Guards
+	volatile, forget   []string
+	dryRun, prometheus bool
+	asOf, forgetBefore *history.When
+	maxAge             time.Duration
 }
 
 // A verbosity is the last of --warn, --quiet and --status.
@@ -168,8 +176,8 @@ var (
 
 	optAlgorithm     = valued("algorithm", 'a', "ALG", "use ALG in place of sha256 or a guess", setAlgorithm)
 	optSnapshot      = text("output", 'o', "FILE", "the snapshot to write or update", func(s *settings, v string) { s.output = v })
-	optAccept        = text("accept", 0, "PATH", "record PATH as it is, though it looks corrupt", func(s *settings, v string) { s.accept = append(s.accept, v) })
-	optForceSnapshot = flag("force", 0, "drop what has gone, though a disk seems away", func(s *settings) { s.force = true })
+	optAccept        = text("accept", 0, "PATH", "take PATH as it is, though corrupt or suspect", func(s *settings, v string) { s.accept = append(s.accept, v) })
+	optForceSnapshot = flag("force", 0, "take what is suspect, or gone with its disk", func(s *settings) { s.force = true })
 	optMoves         = flag("moves", 0, "report renames as moved; a folder's in one line", func(s *settings) { s.moves = true })
 	optMetadata      = flag("metadata", 0, "also modes, owners, ACLs, xattrs and devices", func(s *settings) { s.metadata = backup.AlwaysMetadata })
 	optNoMetadata    = flag("no-metadata", 0, "ignore what a snapshot has of those", func(s *settings) { s.metadata = backup.NoMetadata })
@@ -181,8 +189,19 @@ var (
 	optQuick         = flag("quick", 0, "trust equal sizes and mtimes; finds no rot", func(s *settings) { s.quick = true })
 	optResume        = text("resume", 0, "FILE", "keep progress in FILE, and go on from it", func(s *settings, v string) { s.resume = v })
 	optStripPrefix   = text("strip-prefix", 0, "PATH", "take PATH off names in plain lists and archives", func(s *settings, v string) { s.stripPrefix = v })
-	optFor           = valued("for", 0, "DURATION", "stop after this long, as 90m or 6h", setWindow)
+	optFor           = valued("for", 0, "DURATION", "stop after this long, as 90m or 6h", func(s *settings, v string) error { return duration(v, &s.window) })
 	optState         = text("state", 0, "FILE", "keep the place there, not beside the snapshot", func(s *settings, v string) { s.state = v })
+
+	optMaxChanges   = valued("max-changes", 0, "N|N%|none", "how many old files may change or go at once", setMaxChanges)
+	optVolatile     = text("volatile", 0, "GLOB", "what matches may always change; repeatable", func(s *settings, v string) { s.volatile = append(s.volatile, v) })
+	optFrozen       = flag("frozen", 0, "hold back every change or loss", func(s *settings) { s.guards.Archive = true })
+	optDryRun       = flag("dry-run", 0, "say what would be done, and write nothing", func(s *settings) { s.dryRun = true })
+	optForgetBefore = valued("forget-before", 0, "WHEN", "drop the generations before this one", func(s *settings, v string) error { return when(v, &s.forgetBefore) })
+	optAsOf         = valued("as-of", 0, "WHEN", "use the snapshot as it was; see kdigest log", func(s *settings, v string) error { return when(v, &s.asOf) })
+	optMaxAge       = valued("max-age", 0, "DURATION", "fail if an update or a pass is older, as 35d", func(s *settings, v string) error { return duration(v, &s.maxAge) })
+	optForget       = text("forget", 0, "COPY", "drop a retired copy, by its path or its ID", func(s *settings, v string) { s.forget = append(s.forget, v) })
+	optPrometheus   = flag("prometheus", 0, "write metrics in Prometheus's text format", func(s *settings) { s.prometheus = true })
+	optScrubState   = text("state", 0, "FILE", "also read what a scrub with this --state found", func(s *settings, v string) { s.state = v })
 )
 
 func setShard(s *settings, value string) error {

@@ -5,24 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
-	"time"
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/backup"
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/walk"
-	"github.com/kdigest/kdigest/queue"
 )
-
-func setWindow(s *settings, value string) (err error) {
-	if s.window, err = time.ParseDuration(value); err != nil || s.window <= 0 {
-		return errors.New("expected a duration, such as 90m or 6h")
-	}
-	return nil
-}
 
 func (in *invocation) scrub() error {
 	in.pass.Store(new(backup.Pass))
@@ -39,20 +29,16 @@ func (in *invocation) scrub() error {
 	if err := in.configure(); err != nil {
 		return err
 	}
-	if !slices.Contains(in.given, optCache) {
-		in.queue.Cache = queue.BypassCache
+	guards, err := in.guardsOf(in.operands[1])
+	if err != nil {
+		return err
 	}
+	in.readMedium()
 	options, found := in.backupOptions(audit.OK)
 	if in.window > 0 {
 		options.Lists.Prepare = in.onResumableBackend
 	}
-	options.Report = watch.reporting(func(f audit.Finding) {
-		if f.Status == audit.Modified {
-			in.tally.Add(f)
-		} else {
-			found.report(f)
-		}
-	})
+	options.Report = watch.reporting(found.report)
 	ctx, interrupt := context.WithCancel(context.Background())
 	defer interrupt()
 	over := make(chan struct{})
@@ -64,9 +50,10 @@ func (in *invocation) scrub() error {
 	})
 	totals, err := backup.Scrub{
 		Options: options, Snapshot: in.operands[0], Dir: in.operands[1], State: in.state, For: in.window, Shard: in.shard,
-		Reason: console.Reason, Saved: watch.saved, Ending: watch.stop,
+		Reason: console.Reason, Guards: guards, Saved: watch.saved, Working: watch.working, Ending: watch.stop,
 	}.Run(ctx)
 	watch.stop()
+	in.hung = totals.Hung
 	if ctx.Err() != nil {
 		if errors.Is(err, context.Canceled) {
 			in.Say("interrupted at " + percent(totals.Done) + " of the pass; the same command goes on from there")
@@ -100,17 +87,21 @@ func (in *invocation) concludeScrub(found *findings, totals backup.ScrubTotals) 
 	case totals.Stuck != nil:
 		in.trouble(describe(totals.Stuck))
 	}
+	if totals.NoMatch {
+		in.differs()
+		in.Alarm("no file of the whole pass was as recorded; is this a copy of the snapshot's tree?")
+	}
 	if totals.Resumed {
 		in.remark("resumed the pass where the last run stopped")
 	}
 	if totals.Unsettled > 0 {
-		in.remark("damage is repeated for " + console.Count(totals.Unsettled, "file") + " that may have been mended, as the time was up before a new verdict")
+		in.remark(console.Count(totals.Unsettled, "suspect file") + " may have been mended, but the time was up before a new verdict")
 	}
 	if in.key != nil && in.tally.Count(audit.OK) == 0 && in.tally.Count(audit.Corrupt) > 0 {
 		in.remark("no file matched; is the key the right one?")
 	}
 	counts := fmt.Sprint(in.tally.Count(audit.OK), " ok")
-	if others := found.counts(audit.Corrupt, audit.Modified, audit.Missing, audit.Unreadable); others != "" {
+	if others := found.counts(audit.Corrupt, audit.Suspect, audit.Modified, audit.Missing, audit.Unreadable); others != "" {
 		counts += ", " + others
 	}
 	pass := percent(totals.Done) + " of the pass is done, and "
@@ -135,8 +126,5 @@ func (in *invocation) withPass(o console.Object) console.Object {
 	if pass == nil {
 		return o
 	}
-	if o = o.Open("pass").Share("done", pass.Done); pass.LastFinished.IsZero() {
-		return o.Null("last_finished").Close()
-	}
-	return o.Text("last_finished", pass.LastFinished.UTC().Format(time.RFC3339)).Close()
+	return jsonTime(o.Open("pass").Share("done", pass.Done), "last_finished", pass.LastFinished).Close()
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/kdigest/kdigest/internal/console"
 )
 
-// This file ends a scrub whose time is up while a disk or a mount hangs. Such a call cannot
-// be cancelled, and may be any that names the tree, so the run is watched from outside.
+// This file ends a scrub whose time is up while a disk or a mount hangs. The scrub gets round a
+// read that does, but it may be any call that names the tree, so the run is watched from outside.
 
 const (
 	// hangsAfter so long without a byte, a run is not just waiting for a slow disk.
@@ -29,14 +29,13 @@ type stallWatch struct {
 
 	mu     sync.Mutex // kept by the watch once it gives up on the run
 	place  backup.Place
-	told   map[string]bool // the failures so far
 	active time.Time
 	over   bool
 }
 
 // watchForStall begins to look shortly before the time is up.
 func (in *invocation) watchForStall() *stallWatch {
-	w := &stallWatch{invocation: in, told: map[string]bool{}}
+	w := &stallWatch{invocation: in}
 	if in.window > 0 {
 		w.timer = time.AfterFunc(in.window-hangsAfter, w.watch)
 	}
@@ -59,13 +58,19 @@ func (w *stallWatch) saved(p backup.Place) {
 	w.pass.Store(&p.Pass)
 }
 
+func (w *stallWatch) working() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.active = time.Now()
+}
+
 // reporting counts a report as a sign of life, and also the wait for a slow reader of it.
 func (w *stallWatch) reporting(report func(audit.Finding)) func(audit.Finding) {
 	return func(f audit.Finding) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if report(f); w.tally.Fails(f.Status) {
-			w.told[f.Name], w.active = true, time.Now()
+		if report(f); f.Status != audit.OK {
+			w.active = time.Now()
 		}
 	}
 }
@@ -89,10 +94,14 @@ func (w *stallWatch) watch() {
 
 func (w *stallWatch) giveUp() {
 	w.gaveUp.Store(true)
-	found := findings{invocation: w.invocation}
-	for _, f := range w.place.Damage() {
-		if !w.told[f.Name] {
-			found.report(f)
+	if w.place.Untold != nil {
+		found := findings{invocation: w.invocation}
+		w.place.Untold(func(f audit.Finding) bool { found.report(f); return true })
+		noted := make(chan struct{})
+		go func() { w.place.NoteFailure(); close(noted) }()
+		select {
+		case <-noted:
+		case <-time.After(time.Second): // the history may be on the same mount
 		}
 	}
 	message := console.Name(w.operands[1]) + ": the time is up, and no file has been read for " + hangsAfter.String() + "; does a disk or a mount hang? The scrub keeps its place"

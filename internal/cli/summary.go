@@ -105,7 +105,12 @@ func (in *invocation) writeSummary(exit int, tally *audit.Tally) error {
 		return os.WriteFile(in.summary, line, 0)
 	}
 	target := replace.Resolve(in.summary)
-	return replace.WriteFile(target, fmt.Sprintf("%s.%06d.partial", target, rand.IntN(1e6)), line)
+	err = replace.WriteFile(target, fmt.Sprintf("%s.%06d.partial", target, rand.IntN(1e6)), line)
+	// An earlier run's must not speak for this one. A full disk allows the first, and a closed directory the second.
+	if err != nil && holdsSummary(target) && os.Remove(target) != nil {
+		os.Truncate(target, 0)
+	}
+	return err
 }
 
 // A summaryWord is a status as the command's JSON has it.

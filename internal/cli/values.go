@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // size reads a number of bytes, as 4096, 80M, 1.5g or 8MiB. Units are powers of 1024.
@@ -36,6 +37,26 @@ func size(value string, least int64, to *int64) error {
 // partSize also takes the AWS command line's spelling, in which 16MB is 16 MiB.
 func partSize(value string, to *int64) error {
 	return size(strings.NewReplacer("KB", "K", "MB", "M", "GB", "G").Replace(strings.ToUpper(value)), 1, to)
+}
+
+// duration reads one as Go does, after any weeks and days: 90m, 35d, 2w or 1d12h.
+func duration(value string, to *time.Duration) error {
+	var hours float64
+	for _, unit := range [...]struct {
+		letter string
+		hours  float64
+	}{{"w", 7 * 24}, {"d", 24}} {
+		number, rest, found := strings.Cut(value, unit.letter)
+		if n, err := strconv.ParseFloat(number, 64); found && err == nil {
+			hours, value = hours+n*unit.hours, rest
+		}
+	}
+	d, err := time.ParseDuration(strconv.FormatFloat(hours, 'f', -1, 64) + "h" + value)
+	if err != nil || d <= 0 {
+		return errors.New("expected a duration, such as 90m, 6h, 35d or 2w")
+	}
+	*to = d
+	return nil
 }
 
 func count(value string, most uint64, to *int) error {

@@ -81,11 +81,28 @@ func (o Object) Share(key string, value float64) Object {
 	return strconv.AppendFloat(o.key(key), math.Floor(value*1e6)/1e6, 'f', -1, 64)
 }
 
+// Bool adds true or false.
+func (o Object) Bool(key string, value bool) Object { return strconv.AppendBool(o.key(key), value) }
+
 // Null adds a member that has no value.
 func (o Object) Null(key string) Object { return append(o.key(key), "null"...) }
 
 // Open begins an inner object.
 func (o Object) Open(key string) Object { return append(o.key(key), '{') }
+
+// OpenArray begins an array of objects.
+func (o Object) OpenArray(key string) Object { return append(o.key(key), '[') }
+
+// Element begins the next of those.
+func (o Object) Element() Object {
+	if o[len(o)-1] != '[' {
+		o = append(o, ',')
+	}
+	return append(o, '{')
+}
+
+// CloseArray ends an array.
+func (o Object) CloseArray() Object { return append(o, ']') }
 
 // Close ends an inner object.
 func (o Object) Close() Object { return append(o, '}') }

@@ -70,24 +70,11 @@ func hardDisk(link string) string {
 // btrfsDevice returns the device from which a btrfs file's mount came, or 0. Such
 // a file's own st_dev names only its subvolume.
 func btrfsDevice(fd int) uint64 {
-	var stx unix.Statx_t
-	if magic(fd) != unix.BTRFS_SUPER_MAGIC || unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &stx) != nil {
+	if magic(fd) != unix.BTRFS_SUPER_MAGIC {
 		return 0
 	}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo")
-	var st unix.Stat_t
-	if source := mountSource(string(mounts), stx.Mnt_id); !filepath.IsAbs(source) || unix.Stat(source, &st) != nil {
-		return 0
+	if mount := mountOf(fd); mount != nil {
+		return sourceDevice(mount)
 	}
-	return uint64(st.Rdev)
-}
-
-func mountSource(mountinfo string, id uint64) string {
-	for line := range strings.Lines(mountinfo) {
-		_, after, _ := strings.Cut(line, " - ")
-		if fields := strings.Fields(after); strings.HasPrefix(line, fmt.Sprint(id, " ")) && len(fields) > 1 {
-			return fields[1]
-		}
-	}
-	return ""
+	return 0
 }

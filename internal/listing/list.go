@@ -35,6 +35,8 @@ func (e *Error) Unwrap() error { return e.Err }
 type Options struct {
 	manifest.Options
 	Prefix *Prefix // to take off the names in a plain list, or nil
+	// Instead, if set, gives the bytes that are read in place of a list's own.
+	Instead func(name string) ([]byte, error)
 }
 
 // A List can be read any number of times, also at once. It holds a file open only
@@ -45,12 +47,20 @@ type List struct {
 	info    os.FileInfo // of a regular file
 	unread  *os.File    // until the first reading
 	spool   *spool      // for anything else
+	instead []byte
 }
 
 // Open opens a list.
 func Open(name string, options Options) (*List, error) {
 	options.Name = name
 	l := &List{Name: name, options: options}
+	if options.Instead != nil {
+		var err error
+		if l.instead, err = options.Instead(name); err == nil {
+			l.info, err = os.Stat(name)
+		}
+		return l, err
+	}
 	if name == "-" {
 		l.spool = newSpool(os.Stdin)
 		return l, nil
@@ -86,6 +96,9 @@ func (l *List) Info() os.FileInfo { return l.info }
 
 // Content returns the list's bytes from the start.
 func (l *List) Content() (io.ReadCloser, error) {
+	if l.instead != nil {
+		return io.NopCloser(bytes.NewReader(l.instead)), nil
+	}
 	if l.spool != nil {
 		return io.NopCloser(l.spool.reader()), nil
 	}

@@ -16,12 +16,13 @@ const posixACL = "system.posix_acl_access"
 const (
 	aclHeaderSize, aclEntrySize = 4, 8
 
-	tagOwningGroup, tagNamedGroup, tagMask, tagOther = 0x04, 0x08, 0x10, 0x20
+	tagOwner, tagOwningGroup, tagNamedGroup, tagMask, tagOther = 0x01, 0x04, 0x08, 0x10, 0x20
 )
 
 // copyAccess opens up f, which only its owner can use so far, to those who could
-// use the old file. A step that fails leaves it closed to more, never to fewer.
-func copyAccess(f *os.File, oldName string, old fs.FileInfo) {
+// use the old file, with the permissions that adapt makes of theirs. A step that fails
+// leaves it closed to more, never to fewer.
+func copyAccess(f *os.File, oldName string, old fs.FileInfo, adapt func(fs.FileMode) fs.FileMode) {
 	fd, owner := int(f.Fd()), old.Sys().(*syscall.Stat_t)
 	defer f.Chown(int(owner.Uid), -1) // last, as it may give away the right to do the rest
 	f.Chown(-1, int(owner.Gid))
@@ -33,6 +34,7 @@ func copyAccess(f *os.File, oldName string, old fs.FileInfo) {
 		if !sameGroup {
 			narrowACL(acl)
 		}
+		adaptACL(acl, adapt)
 		unix.Fsetxattr(fd, posixACL, acl, 0) // sets the mode too
 	case isAbsent(err):
 		// The directory's default ACL may have given f one.
@@ -44,7 +46,7 @@ func copyAccess(f *os.File, oldName string, old fs.FileInfo) {
 			common := mode & (mode >> 3) & 0o7
 			mode = mode&0o700 | common<<3 | common
 		}
-		f.Chmod(mode)
+		f.Chmod(adapt(mode))
 	}
 	if sameGroup {
 		for _, name := range [...]string{"system.nfs4_acl", "system.cifs_acl"} {
@@ -54,6 +56,21 @@ func copyAccess(f *os.File, oldName string, old fs.FileInfo) {
 		}
 	}
 }
+
+func adaptACL(acl []byte, adapt func(fs.FileMode) fs.FileMode) {
+	for at := aclHeaderSize; at+aclEntrySize <= len(acl); at += aclEntrySize {
+		shift := 3 // where a mode has the entry's class
+		switch binary.LittleEndian.Uint16(acl[at:]) {
+		case tagOwner:
+			shift = 6
+		case tagOther:
+			shift = 0
+		}
+		acl[at+2] = byte(adapt(fs.FileMode(acl[at+2])<<shift) >> shift & 0o7)
+	}
+}
+
+func unchanged(mode fs.FileMode) fs.FileMode { return mode }
 
 // narrowACL is for a file that changes group, so that users move between its group
 // and the others. Both get only what every group and the others had.

@@ -95,6 +95,19 @@ func Recover(target, draft string, isWhole func(name string) bool) (restored boo
 	return err == nil, err
 }
 
+// Finish puts in place the draft of an earlier run, if there is one that is wanted.
+func Finish(target, draft string, wanted func(name string) bool) error {
+	if isRegular(draft) && wanted(draft) {
+		if err := rename(draft, draft+readySuffix); err != nil {
+			return kept(target, draft, err)
+		}
+	}
+	if isRegular(draft+readySuffix) && wanted(draft+readySuffix) {
+		return install(target, draft)
+	}
+	return nil
+}
+
 func isRegular(name string) bool {
 	info, err := os.Lstat(name)
 	return err == nil && info.Mode().IsRegular()
@@ -107,11 +120,18 @@ func isRegular(name string) bool {
 // onInterrupt, unless nil, is given [File.Discard] before the draft exists, so that
 // there is no moment at which a signal would leave it behind.
 func Create(target, draft string, onInterrupt func(cleanup func())) (*File, error) {
+	return CreateLike(target, target, draft, onInterrupt)
+}
+
+// CreateLike is [Create] with the access of another file, or with "" only its owner's.
+func CreateLike(model, target, draft string, onInterrupt func(cleanup func())) (*File, error) {
 	mode := fs.FileMode(0o600)
-	old, err := os.Stat(target)
-	if errors.Is(err, fs.ErrNotExist) {
+	old, err := os.Stat(model)
+	switch {
+	case model == "":
+	case errors.Is(err, fs.ErrNotExist):
 		mode = 0o666
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	f := &File{target: target}
@@ -124,20 +144,27 @@ func Create(target, draft string, onInterrupt func(cleanup func())) (*File, erro
 		return nil, err
 	}
 	if old != nil {
-		copyAccess(f.File, target, old)
+		copyAccess(f.File, model, old, unchanged)
 	}
 	return f, nil
 }
 
 // Commit puts the new content in place, durably. After a [*KeptError] it is under
 // another name; after any other error the target is as it was, or already new.
-func (f *File) Commit() error {
+func (f *File) Commit() error { return f.CommitAfter(func() error { return nil }) }
+
+// CommitAfter is [File.Commit] with a step between making the draft durable and renaming
+// it. Once that has succeeded nothing removes the draft, and [Finish] can complete the job.
+func (f *File) CommitAfter(step func() error) error {
 	synced := unlessUnsupported(f.Sync())
 	if err := errors.Join(synced, f.checkName(), f.Close()); err != nil {
 		return err
 	}
 	f.naming.Lock()
 	defer f.naming.Unlock()
+	if err := step(); err != nil {
+		return err
+	}
 	f.stays = true
 	if err := rename(f.Name(), f.Name()+readySuffix); errors.Is(err, fs.ErrNotExist) {
 		return err

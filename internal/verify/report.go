@@ -55,7 +55,7 @@ func (k *checker) judge(s *step, v *Verdict) (err error) {
 			p.New = nil
 		}
 		v.List, v.Listed = l, listed
-		if v.Finding, err = audit.Judge(p); v.Status != audit.OK {
+		if v.Finding, err = audit.Judge(p, nil); v.Status != audit.OK {
 			break
 		}
 	}

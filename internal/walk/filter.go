@@ -1,6 +1,7 @@
 package walk
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -105,6 +106,26 @@ func (f *Filter) And(name string) *Filter {
 		f = new(Filter)
 	}
 	return &Filter{slices.Clone(f.start).with(root)}
+}
+
+// Or returns a filter that matches what either does. Call [Filter.Below] first.
+func (f *Filter) Or(other *Filter) *Filter {
+	if f == nil || other == nil {
+		return cmp.Or(f, other)
+	}
+	return &Filter{slices.Concat(f.start, other.start)}
+}
+
+// Within returns the filter for the names inside one of the tree's folders.
+func (f *Filter) Within(folder string) *Filter {
+	if f == nil || folder == "" {
+		return f
+	}
+	inside := f.start
+	for _, part := range split(path.Clean(folder)) {
+		inside = inside.step(part, nil)
+	}
+	return &Filter{inside}
 }
 
 // with adds a node, and those that a ** of no directories leads to.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Own is the regular files that the process itself works with, which a walk may meet.
+// Own is the regular files and folders that the process itself works with, which a walk may meet.
 type Own []ownFile
 
 type ownFile struct {
@@ -18,7 +18,7 @@ type ownFile struct {
 	working bool
 }
 
-// Hide leaves the file at a path, if there is one, out of walks.
+// Hide leaves the file or folder at a path, if there is one, out of walks.
 func (o *Own) Hide(path string) { o.add(path, true) }
 
 // Mark has walks set [Entry.Own] for the file at a path, if there is one.
@@ -29,7 +29,10 @@ func (o *Own) MarkOpen(fd int) { o.Mark("/proc/self/fd/" + strconv.Itoa(fd)) }
 
 func (o *Own) add(path string, working bool) {
 	var st unix.Stat_t
-	if unix.Stat(path, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG {
+	if unix.Stat(path, &st) != nil {
+		return
+	}
+	if kind := KindOf(st.Mode); kind == File || kind == Dir && working {
 		*o = append(*o, ownFile{Canonical(path), idOf(&st), working})
 	}
 }

@@ -1,4 +1,4 @@
-package journal
+package progress
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 )
 
 func open(t *testing.T, path string) *Journal {
-	j, err := Open(Job{ID: ID{1}, Formerly: ID{7}, Path: path, MarksPath: path + ".marks", Failed: func(err error) { t.Error(err) }})
+	j, err := Open(Job{ID: ID{1}, Path: path, MarksPath: path + ".marks", Failed: func(err error) { t.Error(err) }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -125,9 +125,9 @@ func TestMarksLastOnlyAsLongAsTheirJournal(t *testing.T) {
 	}
 }
 
-func TestAFormerIDIsTakenUpAndOnlyUnusedRecordsAreKept(t *testing.T) {
+func TestOnlyUnusedRecordsAreKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
-	j, err := Open(Job{ID: ID{7}, Path: path, MarksPath: path + ".marks"})
+	j, err := Open(Job{ID: ID{1}, Path: path, MarksPath: path + ".marks"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,7 +137,7 @@ func TestAFormerIDIsTakenUpAndOnlyUnusedRecordsAreKept(t *testing.T) {
 	j = open(t, path)
 	j.Put(Key{3}, [][]byte{{3}})
 	if j.Flush(); j.Get(Key{1}, 1) == nil || !slices.Equal(j.Get(Key{1}, 1), []byte{1}) {
-		t.Fatal("the former job's record is lost")
+		t.Fatal("a record is lost")
 	}
 	if kept, err := j.CloseUnused(); !kept || err != nil {
 		t.Fatal(kept, err)

@@ -1,4 +1,4 @@
-package journal
+package progress
 
 import (
 	"bytes"
@@ -19,6 +19,7 @@ type Marks struct {
 	header []byte
 	file   *os.File
 	count  atomic.Int32
+	lost   bool // an earlier run left some that cannot be used
 
 	mu      sync.Mutex
 	values  map[Key][]byte
@@ -32,12 +33,18 @@ func (m *Marks) load(resumed bool) (err error) {
 	if !resumed {
 		flags |= os.O_TRUNC
 	}
-	if m.file, err = os.OpenFile(m.path, flags, 0o600); err != nil {
+	m.file, err = os.OpenFile(m.path, flags, 0o600)
+	if m.lost = errors.Is(err, fs.ErrPermission) && os.Remove(m.path) == nil; m.lost { // another user's
+		m.file, err = os.OpenFile(m.path, flags, 0o600)
+	}
+	if err != nil {
 		return err
 	}
 	m.values = map[Key][]byte{}
 	found := make([]byte, len(m.header))
-	if m.file.ReadAt(found, 0); bytes.Equal(found, m.header) {
+	if n, _ := m.file.ReadAt(found, 0); !bytes.Equal(found, m.header) {
+		m.lost = m.lost || n > 0
+	} else {
 		for _, record := range records(m.file, int64(len(found))) {
 			if _, seen := m.values[Key(record)]; !seen {
 				m.values[Key(record)] = bytes.Clone(record[valueAt : len(record)-crcSize])

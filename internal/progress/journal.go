@@ -1,8 +1,8 @@
-// Package journal keeps finished work in a file, so that an interrupted run can go
-// on from it. It is a map from fixed-size keys to short values that only grows, with
-// [Marks] beside it.
-// docs/formats.md has the layout.
-package journal
+// Package progress keeps work that could be done again, so that an interrupted run goes on
+// from it: finished digests in a [Journal], places inside files in its [Marks], and how far
+// a scrub has come in [Places]. All three are a header and then records of one format, and
+// losing any costs only time. docs/formats.md has the layout.
+package progress
 
 import (
 	"bytes"
@@ -33,8 +33,6 @@ type ID [32]byte
 // A Job is what a journal is opened for.
 type Job struct {
 	ID ID
-	// Formerly is the ID that an earlier release gave the same job, if that differs.
-	Formerly ID
 	// Path is the journal's, and MarksPath that of its marks.
 	Path, MarksPath string
 	// Restart throws away whatever else the file holds, which is otherwise an error.
@@ -54,7 +52,7 @@ var (
 	errForeign = errors.New("it is not a kdigest journal")
 )
 
-// A Journal is an open journal, and an exclusive lock on its path.
+// A Journal is a map from keys to short values that only grows, and an exclusive lock on its path.
 type Journal struct {
 	Marks Marks
 
@@ -62,6 +60,7 @@ type Journal struct {
 	file     *os.File
 	unlocked error
 	earlier  int
+	lost     bool
 	halting  sync.Once
 	stop     chan struct{}
 	running  sync.WaitGroup
@@ -151,6 +150,9 @@ func lock(file *os.File) error {
 // did. Without the lock, nothing keeps a second process out.
 func (j *Journal) Unlocked() error { return j.unlocked }
 
+// Lost reports whether the file held work that could not be used.
+func (j *Journal) Lost() bool { return j.lost || j.Marks.lost }
+
 // load indexes the records up to the first that is torn, and cuts the file there. It
 // reports whether the file was the job's.
 func (j *Journal) load() (resumed bool, err error) {
@@ -163,11 +165,10 @@ func (j *Journal) load() (resumed bool, err error) {
 	var other ID
 	switch {
 	case bytes.Equal(found, header):
-		return true, j.file.Truncate(j.index())
-	case bytes.Equal(found, j.job.Formerly.header(magic)):
-		err := j.rewrite(func(Key) bool { return true })
-		j.index()
-		return false, err
+		end := j.index()
+		after, _ := j.file.ReadAt(found[:1], end)
+		j.lost = after > 0
+		return true, j.file.Truncate(end)
 	case j.job.Restart:
 	case !strings.HasPrefix(magic, string(found[:min(n, len(magic))])):
 		return false, errForeign
@@ -178,6 +179,7 @@ func (j *Journal) load() (resumed bool, err error) {
 	if j.header, j.empty = header, true; n == 0 {
 		return false, nil
 	}
+	j.lost = true
 	return false, j.file.Truncate(0)
 }
 
@@ -245,6 +247,9 @@ func (j *Journal) Flush() error {
 	j.mu.Lock()
 	j.pending, j.spare = j.spare[:0], j.pending
 	j.mu.Unlock()
+	if len(j.spare) == 0 && j.Marks.Len() == 0 { // an idle run writes nothing
+		return j.Marks.flush()
+	}
 	seal(j.spare)
 	var err error
 	for _, b := range [...][]byte{j.header, j.spare} {

@@ -1,0 +1,194 @@
+package audit
+
+import (
+	"bytes"
+	"cmp"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// This file finds the old file of which a new one is a bad copy. With other content, only
+// what is known of its digest can tell, or its size and mtime.
+
+// Evidence is what that takes beyond the strays. It is asked only if need be.
+type Evidence interface {
+	// Times returns those of all the old side's files.
+	Times() *Times
+	// Shift returns by how much all mtimes have moved, if they have.
+	Shift() time.Duration
+	// Originals returns the digests of which a file's is known to be damage.
+	Originals(*Item) [][]byte
+	// Sound reports whether a file's content is known to be good.
+	Sound(*Item) bool
+	// Damaged is as in [Known].
+	Damaged(Pair) bool
+}
+
+// origins has the old files by all that may lead to one.
+type origins struct {
+	byDigest, byName, byBase Index
+	byTime                   []timed
+}
+
+type timed struct {
+	nanoseconds int64
+	number      uint32
+}
+
+func (s *Strays) index() *origins {
+	if s.origins != nil {
+		return s.origins
+	}
+	o := new(origins)
+	for n := range s.Old.Len() + s.Replaced.Len() {
+		old := s.old(n)
+		if !old.IsFile() || old.Digests == nil {
+			continue
+		}
+		if o.byDigest.Add(string(old.Digests[0]), n); !old.ModTime.IsZero() {
+			o.byName.Add(norm.NFC.String(old.Name), n)
+			o.byBase.Add(baseAndSeconds(old.Name, old.ModTime, 0), n)
+			o.byTime = append(o.byTime, timed{old.ModTime.UnixNano(), uint32(n)})
+		}
+	}
+	slices.SortFunc(o.byTime, func(a, b timed) int { return cmp.Compare(a.nanoseconds, b.nanoseconds) })
+	s.origins = o
+	return o
+}
+
+// baseAndSeconds keys a file by stretches of two seconds, which is the most by which the
+// same time can differ.
+func baseAndSeconds(name string, stamp time.Time, offset int64) string {
+	return baseName(name) + "/" + strconv.FormatInt(stamp.Unix()>>1+offset, 36)
+}
+
+// baseName is the same for the two ways in which Unicode can spell "café".
+func baseName(name string) string { return norm.NFC.String(path.Base(name)) }
+
+// claimOrigin returns the number of an old item, which then counts as found, or -1.
+func (s *Strays) claimOrigin(new *Item) int {
+	if !new.IsFile() || s.Old.Len()+s.Replaced.Len() == 0 || s.isIntact(new) {
+		return -1
+	}
+	at := s.originByDigest(new)
+	if at < 0 && len(s.index().byTime) > 0 && !new.ModTime.IsZero() {
+		if at = s.originByTime(new, new.ModTime); at < 0 && s.evidence.Shift() != 0 {
+			at = s.originByTime(new, new.ModTime.Add(-s.evidence.Shift()))
+		}
+		if at >= 0 && s.evidence.Sound(new) {
+			return -1
+		}
+	}
+	if at >= 0 && at < len(s.taken) {
+		s.taken[at] = true
+	}
+	return at
+}
+
+// isIntact reports whether a new file has some old one's content. All empty files are
+// equal, so that says nothing of them.
+func (s *Strays) isIntact(new *Item) bool {
+	if new.Digests == nil || new.Size == 0 {
+		return false
+	}
+	return s.search(&s.index().byDigest, string(new.Digests[0]), func(_ int, old *Item) bool {
+		same, _ := SameContent(old, new)
+		return same
+	}) >= 0
+}
+
+func (s *Strays) originByDigest(new *Item) int {
+	for _, good := range s.evidence.Originals(new) {
+		fits := func(at int, old *Item) bool {
+			// Any new file may be empty, so some damage needs its mtime as well.
+			return bytes.Equal(old.Digests[0], good) && old.Name != new.Name &&
+				(SameTime(old.ModTime, new.ModTime) || s.evidence.Damaged(Pair{New: new}))
+		}
+		unclaimed := func(at int, old *Item) bool { return s.unclaimed(at) && fits(at, old) }
+		for _, wanted := range [...]func(int, *Item) bool{unclaimed, fits} {
+			if at := s.search(&s.index().byDigest, string(good), wanted); at >= 0 {
+				return at
+			}
+		}
+	}
+	return -1
+}
+
+// originByTime tries the likeliest first: where the file's neighbours came from, its own
+// name, its base name, and any name.
+func (s *Strays) originByTime(new *Item, stamp time.Time) int {
+	o := s.index()
+	fits := func(at int, old *Item) bool { return s.isBadCopy(at, old, new, stamp) }
+	for _, name := range [...]string{s.formerName(new), new.Name} {
+		if at := s.search(&o.byName, norm.NFC.String(name), fits); at >= 0 {
+			return at
+		}
+	}
+	for _, offset := range [...]int64{0, -1, 1} {
+		if at := s.search(&o.byBase, baseAndSeconds(new.Name, stamp, offset), fits); at >= 0 {
+			return at
+		}
+	}
+	nearest, _ := slices.BinarySearchFunc(o.byTime, stamp.UnixNano(), func(t timed, n int64) int { return cmp.Compare(t.nanoseconds, n) })
+	for _, t := range o.byTime[max(nearest-1, 0):min(nearest+1, len(o.byTime))] {
+		if at := int(t.number); fits(at, s.old(at)) {
+			return at
+		}
+	}
+	return -1
+}
+
+// isBadCopy is the rule: the same size, and an mtime that is evidence. 10:00:03.123456 on
+// two files called a.jpg is, and so is a time that no other file has. The whole second
+// that a package gives to all its files in every version is not.
+//
+// A file that was cut short has lost its size, so it must have kept its base name, and
+// either have a time of its own or have moved with its neighbours.
+func (s *Strays) isBadCopy(at int, old, new *Item, stamp time.Time) bool {
+	if _, comparable := SameContent(old, new); !comparable && new.Err == nil || !SameTime(old.ModTime, stamp) {
+		return false
+	}
+	respelt := old.Name != new.Name && norm.NFC.String(old.Name) == norm.NFC.String(new.Name)
+	sameBase, fraction := baseName(old.Name) == baseName(new.Name), old.ModTime.Nanosecond() != 0
+	ownTime := func() bool { return s.evidence.Times().onlyOne(old, stamp) }
+	switch {
+	case respelt:
+		return true
+	case old.Size == new.Size:
+		return sameBase && fraction || ownTime()
+	case new.Size < 0 || new.Size > old.Size || !sameBase || !s.unclaimed(at) || old.ModTime.Sub(stamp).Abs() >= time.Microsecond:
+		return false
+	}
+	return fraction && old.Name == s.formerName(new) || ownTime()
+}
+
+func (s *Strays) unclaimed(at int) bool { return at >= len(s.taken) || !s.taken[at] || s.stayed[at] }
+
+// search returns the first old item under a key that fits, or -1.
+func (s *Strays) search(x *Index, key string, fits func(at int, old *Item) bool) int {
+	tried := 0
+	for at := range x.Find(key) {
+		if tried++; tried > maxMisses {
+			break
+		}
+		if fits(at, s.old(at)) {
+			return at
+		}
+	}
+	return -1
+}
+
+// formerName is what a new item was called, if it has moved as its neighbours have.
+func (s *Strays) formerName(i *Item) string {
+	dir := Parent(i.Name)
+	for above := dir; above != ""; above = Parent(above) {
+		if from, moved := s.movedFrom[above]; moved {
+			return path.Join(from, i.Name[len(above):])
+		}
+	}
+	return path.Join(cmp.Or(s.movedFrom[""], dir), path.Base(i.Name))
+}

@@ -1,0 +1,171 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/manifest"
+	"golang.org/x/sys/unix"
+)
+
+// This file is the part of knowledge that goes by digests: which are damage, and of what.
+
+// digestOf returns a file's digest by the snapshot's algorithm, or nil.
+func (k *knowledge) digestOf(i *audit.Item) []byte {
+	if !i.IsFile() || len(k.by) == 0 {
+		return nil
+	}
+	for n, sum := range i.Digests {
+		if k.by.Has(i.Algorithms[n]) {
+			return sum
+		}
+	}
+	return nil
+}
+
+func (k *knowledge) Damaged(p audit.Pair) bool {
+	file := p.New
+	if p.Trusted && audit.LooksUnchanged(p) {
+		file = p.Old
+	}
+	found, good := k.digestOf(file), k.digestOf(p.Old)
+	if found == nil || k.accepted.Cover(p.New.Name) {
+		return false
+	}
+	if good != nil && !bytes.Equal(found, good) {
+		_, known := k.history.Damage[string(found)][string(good)]
+		if f, _ := k.finding(p.Old); known || f.Doubt() == audit.Corrupted && f.Detail == string(found) {
+			return true
+		}
+	}
+	return k.original(file) != nil
+}
+
+// original returns the entry that a file should have, if its content is damage under any
+// name. Two kinds of content are damage only where they were found: what any file may hold,
+// as nothing or zeros, and what the snapshot had before, as when one file's blocks turn up
+// in another.
+func (k *knowledge) original(file *audit.Item) *audit.Item {
+	found := k.digestOf(file)
+	originals := k.history.Damage[string(found)]
+	if len(originals) == 0 || file.Size == 0 || k.Blank(file) {
+		return nil
+	}
+	for _, good := range slices.Sorted(maps.Keys(originals)) {
+		if d := originals[good]; !k.isRecorded(file) || k.since()[string(found)] > k.since()[good] {
+			return &audit.Item{Entry: manifest.Entry{Name: d.Name, Size: d.Size, ModTime: d.ModTime, Algorithms: k.by, Digests: [][]byte{d.Good}}}
+		}
+	}
+	return nil
+}
+
+func (k *knowledge) dateDamage() map[string]int {
+	since := map[string]int{}
+	for bad, originals := range k.history.Damage {
+		since[bad] = 0
+		for good := range originals {
+			since[good] = 0
+		}
+	}
+	k.job.must(k.history.Since(since))
+	return since
+}
+
+func (k *knowledge) isRecorded(file *audit.Item) bool {
+	_, is := slices.BinarySearch(k.tags(), history.TagOf(file))
+	return is
+}
+
+func (k *knowledge) Originals(file *audit.Item) (digests [][]byte) {
+	for _, good := range slices.Sorted(maps.Keys(k.history.Damage[string(k.digestOf(file))])) {
+		digests = append(digests, []byte(good))
+	}
+	return digests
+}
+
+func (k *knowledge) Sound(file *audit.Item) bool {
+	found := k.digestOf(file)
+	return found != nil && file.Size != 0 && (k.history.Accepted[string(found)] || k.isRecorded(file))
+}
+
+// learnDamage notes what a corrupt pair shows. Content that is corrupt for being known as
+// another file's damage shows nothing new.
+func (k *knowledge) learnDamage(p audit.Pair) {
+	bad, good := k.digestOf(p.New), k.digestOf(p.Old)
+	_, known := k.history.Damage[string(bad)][string(good)]
+	if bad == nil || good == nil || known || bytes.Equal(bad, good) || k.original(p.Old) != nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.notes.Damage(history.Damage{Bad: bad, BadSize: p.New.Size, Good: good, Size: p.Old.Size, ModTime: p.Old.ModTime, Name: p.Old.Name})
+}
+
+// badSizes returns those of the known damage.
+func (k *knowledge) badSizes() (all []int64) {
+	for _, originals := range k.history.Damage {
+		for _, d := range originals {
+			if d.BadSize < 0 {
+				d.BadSize = d.Size
+			}
+			all = append(all, d.BadSize)
+		}
+	}
+	return all
+}
+
+const zerosAtOnce = 64 << 10
+
+func (k *knowledge) Blank(i *audit.Item) bool {
+	found := k.digestOf(i)
+	if found == nil || i.Size <= 0 || i.Size > zerosAtOnce && k.beginsWithData(i) {
+		return false
+	}
+	if sum, known := k.zeros.Load(i.Size); known {
+		return bytes.Equal(sum.([]byte), found)
+	}
+	sum, err := k.hashZeros(i.Size)
+	k.job.must(err)
+	k.zeros.Store(i.Size, sum)
+	return bytes.Equal(sum, found)
+}
+
+func (k *knowledge) hashZeros(size int64) ([]byte, error) {
+	hash, err := k.by[0].New()
+	zeros := make([]byte, min(size, zerosAtOnce))
+	for left := size; left > 0 && err == nil; left -= zerosAtOnce {
+		if err = context.Cause(k.job.ctx); err == nil {
+			_, err = hash.Write(zeros[:min(left, zerosAtOnce)])
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return hash.Sum(nil), nil
+}
+
+// beginsWithData spares hashing as many zeros as a large file has bytes. It looks only at
+// the version that an item is of.
+func (k *knowledge) beginsWithData(i *audit.Item) bool {
+	if k.tree == nil {
+		return false
+	}
+	fd, err := longpath.Open(k.tree.path(i.Name), unix.O_RDONLY|unix.O_NONBLOCK)
+	if err != nil {
+		return false
+	}
+	file := os.NewFile(uintptr(fd), i.Name)
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || !info.ModTime().Equal(i.ModTime) {
+		return false
+	}
+	head, _ := io.ReadAll(io.LimitReader(file, zerosAtOnce))
+	return len(bytes.Trim(head, "\x00")) > 0
+}

@@ -1,0 +1,140 @@
+package backup
+
+import (
+	"slices"
+
+	"github.com/kdigest/kdigest/internal/audit"
+)
+
+// This file is the middle of an update: what becomes of the files that have changed or gone.
+
+// A loss is that of a recorded file's content.
+type loss struct {
+	doubt  audit.Doubt
+	counts bool // towards the limit
+	judged bool // it is no edit, and has been dealt with
+}
+
+// weigh decides on all that has waited.
+func (u *updater) weigh(c *comparison) error {
+	if err := u.addFormerFiles(); err != nil {
+		return err
+	}
+	edited := make([]loss, u.strays.Edits.Len())
+	for n, v := range c.edits() {
+		switch edited[n].judged = v.Status != audit.Modified; {
+		case v.From != "":
+			u.carried[v.From] = true
+			u.decide(carried(v, v.Old))
+		case v.Status != audit.Modified:
+			u.decide(outcome{verdict: v})
+		default:
+			edited[n] = u.lossOf(v)
+		}
+	}
+	if err := u.checkLosses(); err != nil {
+		return err
+	}
+	u.findAwayDisks()
+	u.findHidingPlaces()
+	gone := make([]loss, u.strays.Old.Len())
+	for n, i := range u.lost() {
+		if !u.away.Cover(i.Name) {
+			gone[n] = u.lossOf(u.known.judge(audit.Pair{Old: i}))
+		}
+	}
+	among := u.applyLimit(edited, gone)
+	for n, l := range edited {
+		p := u.strays.Edit(n)
+		switch v := (verdict{audit.Found(audit.Suspect, p.New), p}); {
+		case l.judged:
+		case u.away.Cover(v.Name):
+			u.standing[v.Name] = true
+		case l.doubt == "":
+			u.takeEdit(v)
+		default:
+			v.Doubt = l.doubt
+			u.hold(v, among)
+			u.tell(v.Finding)
+		}
+	}
+	u.held = make([]audit.Doubt, len(gone))
+	for n, l := range gone {
+		if u.held[n] = l.doubt; l.doubt != "" {
+			i := u.strays.Old.At(n)
+			u.hold(verdict{audit.Finding{Name: i.Name, Doubt: l.doubt}, audit.Pair{Old: i}}, among)
+			for folder := range foldersAbove(i.Name) {
+				u.holding[folder] = true
+			}
+		}
+	}
+	u.entries.Sort()
+	u.told.Sort()
+	return nil
+}
+
+// addFormerFiles lets a file that comes back be compared with what it was when it left.
+func (u *updater) addFormerFiles() error {
+	arrived := sizesOf(u.tree, &u.strays.New)
+	if len(arrived) == 0 {
+		return nil
+	}
+	var formers []*audit.Item
+	stamps := new(audit.Times)
+	for i := range u.strays.New.Items() {
+		stamps.Add(i)
+	}
+	err := u.known.history.Former(u.by, arrived.mayHave, func(i *audit.Item) {
+		if stamps.Has(i.ModTime) {
+			formers = append(formers, i)
+		}
+	})
+	for _, i := range slices.Backward(formers) { // the latest is the likeliest
+		u.known.Times().Add(i)
+		u.must(u.strays.Replaced.Add(i))
+	}
+	return err
+}
+
+// lossOf takes the verdict on a modified or missing file. Content that has turned up under
+// another name is no loss, as when logs rotate.
+func (u *updater) lossOf(v verdict) loss {
+	l := loss{doubt: v.Doubt, counts: u.known.Settled(v.Old)}
+	aboutTheName := v.Doubt == audit.Rewritten || v.Doubt == audit.Frozen && v.New != nil
+	if l != (loss{}) && !aboutTheName && u.strays.Survives(v.Old) {
+		return loss{}
+	}
+	return l
+}
+
+// applyLimit holds back all that count, if they are too many, and returns their number.
+func (u *updater) applyLimit(groups ...[]loss) (among int) {
+	for _, group := range groups {
+		for _, l := range group {
+			if l.counts {
+				among++
+			}
+		}
+	}
+	if !u.known.tooMany(among) {
+		return 0
+	}
+	for _, group := range groups {
+		for n, l := range group {
+			if l.counts && l.doubt == "" {
+				group[n].doubt = audit.TooMany
+			}
+		}
+	}
+	return among
+}
+
+// hold has later runs repeat a doubt.
+func (u *updater) hold(v verdict, among int) {
+	f := u.known.findingOf(v)
+	if v.Doubt == audit.TooMany && f.Among == 0 {
+		f.Among = int32(among)
+	}
+	u.known.set(v.Name, f)
+	u.standing[v.Name] = true
+}

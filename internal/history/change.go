@@ -1,0 +1,141 @@
+package history
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/manifest"
+)
+
+// left is the status of a name whose file has moved. The line of its new name tells of that.
+const left audit.Status = "left"
+
+// A change is a line of a generation: what became of one name.
+type change struct {
+	status        audit.Status
+	name, from    string
+	before, after string // entries, as text
+}
+
+// statusOf words a change. Either entry may be nil.
+func statusOf(before, after *audit.Item, moved bool) audit.Status {
+	switch {
+	case after == nil && moved:
+		return left
+	case after == nil:
+		return audit.Dropped
+	case moved:
+		return audit.Moved
+	case before == nil:
+		return audit.Added
+	}
+	switch found, _ := audit.Judge(audit.Pair{Old: before, New: after}, nil); {
+	case found.Status != audit.OK && found.Status != audit.Metadata:
+		return audit.Changed
+	case meta.Equal(before.Meta, after.Meta):
+		return audit.Touched
+	}
+	return audit.Metadata
+}
+
+func (c change) append(b []byte) []byte {
+	b = fmt.Appendf(b, "%s\t%q\t%s\t%s", c.status, c.name, c.before, c.after)
+	if c.from != "" {
+		b = fmt.Appendf(b, "\t%q", c.from)
+	}
+	return append(b, '\n')
+}
+
+// parseChange reads a line whose file has been checked.
+func parseChange(line string) (c change) {
+	next := func() (field string) {
+		field, line, _ = strings.Cut(line, "\t")
+		return field
+	}
+	c.status = audit.Status(next())
+	c.name, _ = strconv.Unquote(next())
+	if c.before, c.after = next(), next(); line != "" {
+		c.from, _ = strconv.Unquote(line)
+	}
+	return c
+}
+
+// entryText words an entry without its name. It may be nil.
+func entryText(i *audit.Item) string {
+	var b []byte
+	switch {
+	case i == nil:
+		return none
+	case i.Special:
+		b = append(b, i.Meta.Special().String()...)
+	case i.Kind == manifest.Dir:
+		b = append(b, "dir"...)
+	case i.Kind == manifest.Link:
+		b = fmt.Appendf(b, "link %q", i.Target)
+	default:
+		b = fmt.Appendf(b, "file %d %s %x", i.Size, mtimeText(i.ModTime), i.Digests[0])
+	}
+	return string(appendMeta(b, i.Meta))
+}
+
+func appendMeta(b []byte, d *meta.Data) []byte {
+	if d == nil {
+		return b
+	}
+	b = append(d.AppendSummary(append(b, ` "`...)), '"')
+	for _, detail := range d.Details() {
+		b = fmt.Appendf(b, " %q", detail)
+	}
+	return b
+}
+
+// meta reads the rest of the line.
+func (f *fields) meta() *meta.Data {
+	if f.rest == "" {
+		return nil
+	}
+	d, ok := meta.ParseSummary(f.text())
+	for f.expect(ok); f.rest != "" && !f.bad; {
+		f.expect(d.AddDetail(f.text()))
+	}
+	return d
+}
+
+// entryOf is the reverse of entryText, for a snapshot of some algorithm.
+func entryOf(name, text string, by audit.Algorithms) *audit.Item {
+	in, i := fields{rest: text}, &audit.Item{Entry: manifest.Entry{Name: name, Size: -1}}
+	kind := in.word()
+	switch kind {
+	case "":
+		return nil
+	case "dir":
+		i.Kind = manifest.Dir
+	case "link":
+		i.Kind, i.Target = manifest.Link, in.text()
+	case "file":
+		i.Size, i.ModTime, i.Digests, i.Algorithms = in.number(), in.mtime(), [][]byte{in.digest()}, by
+	}
+	i.Meta = in.meta()
+	for node := meta.FIFO; node <= meta.BlockDevice && i.Meta != nil; node++ {
+		if kind == node.String() {
+			i.Special, i.Meta.Node = true, node
+		}
+	}
+	return i
+}
+
+// fileFields cuts a file's entry up, without the cost of reading it.
+func fileFields(text string) (size, mtime, digest string, isFile bool) {
+	text, isFile = strings.CutPrefix(text, "file ")
+	size, text, _ = strings.Cut(text, " ")
+	mtime, text, _ = strings.Cut(text, " ")
+	digest, _, _ = strings.Cut(text, " ")
+	return size, mtime, digest, isFile
+}
+
+func (c change) isDir() bool {
+	return strings.HasPrefix(c.before, "dir") || strings.HasPrefix(c.after, "dir")
+}
