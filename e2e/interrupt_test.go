@@ -15,8 +15,10 @@ import (
 
 func (p place) expectNoWorkingFiles() {
 	p.Helper()
-	if left, _ := filepath.Glob(p.path("*.kdigest-*")); len(left) > 0 {
-		p.Errorf("left behind: %q", left)
+	for _, pattern := range []string{"*.kdigest-*", "*.kdigest/[jm]*", "*.kdigest/*.lock"} {
+		if left, _ := filepath.Glob(p.path(pattern)); len(left) > 0 {
+			p.Errorf("left behind: %q", left)
+		}
 	}
 }
 
@@ -35,7 +37,7 @@ func (p place) twoSnapshots(files int) (old, new string) {
 func TestKilledAtAnyPoint(t *testing.T) {
 	p, random := newPlace(t), rand.New(rand.NewPCG(1, 1))
 	old, new := p.twoSnapshots(1500)
-	update := []string{"kdigest", "snapshot", "tree", "-o", "snapshot"}
+	update := []string{"kdigest", "snapshot", "tree", "-o", "snapshot", "--max-changes", "none"}
 	p.write("snapshot", []byte(old))
 	start := time.Now()
 	p.expect(0, update...)
@@ -58,8 +60,8 @@ func TestKilledAtAnyPoint(t *testing.T) {
 		if now := p.read("snapshot"); now != old && now != new {
 			t.Fatalf("round %d left a snapshot that is neither the old nor the new", round)
 		}
-		if size := len(p.read("snapshot.kdigest-journal")); size > 0 {
-			check(t, os.Truncate(p.path("snapshot.kdigest-journal"), int64(random.IntN(size))))
+		if size := len(p.read("snapshot.kdigest/journal")); size > 0 {
+			check(t, os.Truncate(p.path("snapshot.kdigest/journal"), int64(random.IntN(size))))
 		}
 		if p.expect(0, update...); p.read("snapshot") != new {
 			t.Fatalf("round %d resumed to a wrong snapshot", round)
@@ -78,7 +80,7 @@ func TestResume(t *testing.T) {
 		status  int
 		args    []string
 	}{
-		{"snapshot.kdigest-journal", 0, []string{"kdigest", "snapshot", "tree", "-o", "snapshot"}},
+		{"snapshot.kdigest/journal", 0, []string{"kdigest", "snapshot", "tree", "-o", "snapshot"}},
 		{"progress", 1, []string{"kdigest", "audit", "--resume", "progress", "list", "tree"}},
 	} {
 		t.Run(job.args[1], func(t *testing.T) {
@@ -125,13 +127,13 @@ func TestFullDiskAtAnyPoint(t *testing.T) {
 	for spare := 4096; ; spare += 4096 {
 		kerneltest.Need(t, "tmpfs", unix.Mount("tmpfs", p.path("small"), "tmpfs", 0, fmt.Sprint("size=", len(old)+spare)))
 		p.write("small/snapshot", []byte(old))
-		o := p.command("kdigest", "snapshot", "tree", "-o", "small/snapshot").start().wait()
+		o := p.command("kdigest", "snapshot", "tree", "-o", "small/snapshot", "--max-changes", "none").start().wait()
 		now := p.read("small/snapshot")
 		unix.Unmount(p.path("small"), unix.MNT_DETACH)
 		if o.status == 0 && now == new && failures > 0 {
 			return
 		}
-		if failures++; o.status != 2 || now != old || !strings.Contains(o.stderr, "No space left") {
+		if failures++; o.status != 2 || now != old && now != new || !strings.Contains(o.stderr, "No space left") {
 			t.Fatalf("with %d bytes to spare: %v", spare, o)
 		}
 	}

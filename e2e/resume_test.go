@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,7 +29,10 @@ func (p place) clips() {
 func (p place) stopInside(signal syscall.Signal, journal string, args ...string) outcome {
 	p.Helper()
 	c := p.command(append(args, "--limit", "256K", "--backend", "cpu")...).start()
-	marks := strings.TrimSuffix(journal, ".kdigest-journal") + ".kdigest-marks"
+	marks := journal + ".kdigest-marks"
+	if folder, isSnapshots := strings.CutSuffix(journal, "/journal"); isSnapshots {
+		marks = folder + "/marks"
+	}
 	p.await("a mark", func() bool { return len(p.read(marks)) > 200 && len(p.read(journal)) > 200 })
 	c.Process.Signal(signal)
 	return c.wait()
@@ -50,11 +52,11 @@ func TestResumeInsideAFile(t *testing.T) {
 	p.clips()
 	// The snapshot lies in the tree, with its working files.
 	snapshot := []string{"kdigest", "snapshot", "tree", "-o", "tree/again", "--stats", "--backend", "cpu"}
-	p.stopInside(syscall.SIGKILL, "tree/again.kdigest-journal", snapshot...)
+	p.stopInside(syscall.SIGKILL, "tree/again.kdigest/journal", snapshot...)
 	if o := p.expect(0, snapshot...); o.bytesRead() >= 2*clipSize || p.read("tree/again") != p.read("list") {
 		t.Error(o)
 	}
-	check(t, os.Remove(p.path("tree/again")))
+	p.expect(0, "rm", "-r", "tree/again", "tree/again.kdigest")
 
 	if o := p.stopInside(syscall.SIGTERM, "j", auditJob...); !strings.Contains(o.stderr, "the same command goes on") {
 		t.Error(o)
@@ -82,9 +84,9 @@ func TestJournalOutlastsAbsencesAndRefusals(t *testing.T) {
 	p.stopInside(syscall.SIGKILL, "j", auditJob...)
 	journal := p.read("j")
 	for cause, args := range map[string][]string{
-		"--cache bypass": {"list", "tree", "--cache", "bypass"},
-		"old side":       {"other", "tree"},
-		"new side":       {"list", "other"},
+		"--cache":  {"list", "tree", "--cache", "keep"},
+		"old side": {"other", "tree"},
+		"new side": {"list", "other"},
 	} {
 		if o := p.expect(2, append([]string{"kdigest", "audit", "--resume", "j"}, args...)...); !strings.Contains(o.stderr, cause) {
 			t.Errorf("%s is not named: %v", cause, o)
@@ -130,27 +132,35 @@ func TestDiskThatGoesAwayDuringAnAudit(t *testing.T) {
 	}
 }
 
-// The first release named a job by a hash of this text. The records are the same.
-func TestReleasedJournal(t *testing.T) {
+// A journal whose digests may be of cached bytes, or whose header is the first release's, is
+// never taken for an audit of the medium.
+func TestAJournalThatCannotServeIsDoneAgain(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t)
 	p.clips()
-	p.stopInside(syscall.SIGKILL, "j", auditJob...)
-	dir, err := filepath.EvalSymlinks(p.dir)
-	check(t, err)
-	info, err := os.Stat(p.path("list"))
-	check(t, err)
-	header := fmt.Sprintf("kdigest journal 1\n%x\n", sha256.Sum256(fmt.Appendf(nil, "%s/list\x00%d %d\x00%s/tree\x00false", dir, info.Size(), info.ModTime().UnixNano(), dir)))
-	released := header + p.read("j")[len(header):]
-	p.write("j", []byte(released))
-	if o := p.expect(0, auditJob...); !strings.Contains(o.stderr, "resumed: ") {
+	p.stopInside(syscall.SIGKILL, "j", append(auditJob, "--cache", "keep")...)
+	cached := p.read("j")
+	header := fmt.Sprintf("kdigest journal 1\n%x\n", sha256.Sum256([]byte("any job")))
+	for _, journal := range []string{cached, header + cached[len(header):]} {
+		p.write("j", []byte(journal))
+		if o := p.expect(0, auditJob...); !strings.Contains(o.stderr, "is done again") || o.bytesRead() != 2*clipSize+p.smallBytes() {
+			t.Error(o)
+		}
+	}
+}
+
+// The release kept an update's journal and marks beside the snapshot.
+func TestAReleasedJournalIsResumed(t *testing.T) {
+	t.Parallel()
+	p := newPlace(t)
+	p.clips()
+	snapshot := []string{"kdigest", "snapshot", "tree", "-o", "again", "--stats", "--backend", "cpu"}
+	p.stopInside(syscall.SIGKILL, "again.kdigest/journal", snapshot...)
+	p.expect(0, "sh", "-ec", "mv again.kdigest/journal again.kdigest-journal; mv again.kdigest/marks again.kdigest-marks; rmdir again.kdigest")
+	if o := p.expect(0, snapshot...); !strings.Contains(o.stderr, "resumed: ") || o.bytesRead() >= 2*clipSize || p.read("again") != p.read("list") {
 		t.Error(o)
 	}
-	p.write("j", []byte(released))
-	check(t, os.Chtimes(p.path("list"), time.Time{}, time.Unix(1, 0)))
-	if o := p.expect(0, auditJob...); !strings.Contains(o.stderr, "set aside") || strings.Contains(o.stderr, "resumed: ") || p.read("j.kdigest-old") != released {
-		t.Error(o)
-	}
+	p.expectNoWorkingFiles()
 }
 
 // With more files than the queue looks ahead to, only the snapshot can tell the total.

@@ -18,12 +18,12 @@ import (
 
 // scrubHasMark reports whether a scrub has saved a place inside a file.
 func (p place) scrubHasMark(snapshot string) bool {
-	states, _ := filepath.Glob(p.path(snapshot + ".kdigest-scrub-????????"))
+	states, _ := filepath.Glob(p.path(snapshot + ".kdigest/progress-????????????"))
 	if len(states) != 1 {
 		return false
 	}
 	text, _ := os.ReadFile(states[0])
-	return regexp.MustCompile(`\nopen "[^"]*" \d+ "01\w+"\n(.*\n)*end `).Match(text)
+	return regexp.MustCompile(`\nopen "[^"]*" \d+ "01\w+"\n`).Match(text)
 }
 
 func (p place) bytesRead(summary string) int {
@@ -110,7 +110,7 @@ func TestScrubEndsAtAFileThatHangs(t *testing.T) {
 	c := p.command("kdigest", "scrub", "s.sum", "share", "--for", "5s", "--summary", "summary").start()
 	p.await("the summary", func() bool { _, err := os.Stat(p.path("summary")); return err == nil })
 	release() // as no process can end during a request that the server has begun
-	if o := c.wait(); o.status != 2 || o.stdout != "corrupt: rotten\n" || !strings.Contains(o.stderr, "first unfinished file is ") {
+	if o := c.wait(); o.status != 2 || o.stdout != "corrupt: rotten\n" || !strings.Contains(o.stderr, "share/hangs: ") {
 		t.Error(o)
 	}
 }

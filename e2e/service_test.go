@@ -88,7 +88,8 @@ func hardenedService(t *testing.T) {
 	}
 	for _, command := range []string{
 		"md5 -r tree -o list", "md5 -j32 -r tree -o list", "md5 -j32 --io sync -r tree -o list", "check --cache drop list",
-		"snapshot -a md5 --cache drop tree -o snapshot", "snapshot tree -o snapshot", "snapshot --metadata tree -o snapshot", "audit --cache bypass snapshot tree",
+		"snapshot -a md5 --cache drop tree -o snapshot", "snapshot tree -o snapshot", "snapshot --metadata tree -o snapshot", "audit snapshot tree",
+		"scrub snapshot tree", "status snapshot", "log snapshot",
 		"md5 -j32 --members --cache drop a.tar a.tar.gz a.zip", "tree -j32 tree", "s3-etag -j32 --part-size 64K --limit 50M -r tree", "blake3,md5 -j32 tree/0",
 	} {
 		if o := run("kdigest " + command); o.status != 0 || p.read("list") != want {

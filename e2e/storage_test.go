@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,7 +40,9 @@ func TestStorage(t *testing.T) {
 			for _, name := range slices.Sorted(maps.Keys(f.more)) {
 				step(name, f.more[name])
 			}
+			step("history", (*volume).history)
 			step("scrub", (*volume).scrub)
+			step("drives", (*volume).drives)
 			step("damage", (*volume).damage) // last, as it may ruin the file system
 		})
 	}
@@ -70,11 +73,14 @@ func (v *volume) holdOpen(name string, meanwhile func()) {
 	meanwhile()
 }
 
-// leavesOnly checks the names that begin as one does, as the medium has them.
+// leavesOnly checks the names that begin as one does, as the medium has them, but for its history.
 func (v *volume) leavesOnly(name string) {
 	v.Helper()
 	v.remount("")
-	if names, _ := filepath.Glob(v.path(name + "*")); !slices.Equal(names, []string{v.path(name)}) {
+	names, _ := filepath.Glob(v.path(name + "*"))
+	inHistory, _ := filepath.Glob(v.path(name + ".kdigest/*"))
+	names = slices.DeleteFunc(append(names, inHistory...), regexp.MustCompile(`\.kdigest(/(facts|generations)-[0-9a-f-]+)?$`).MatchString)
+	if !slices.Equal(names, []string{v.path(name)}) {
 		v.Errorf("want only %s, got %q", name, names)
 	}
 }
@@ -163,7 +169,7 @@ func (v *volume) resuming() {
 	first := v.command(snapshot...).start()
 	const header, record = 83, 54
 	v.await("the journal", func() bool {
-		info, err := os.Stat(v.path("long.sum.kdigest-journal"))
+		info, err := os.Stat(v.path("long.sum.kdigest/journal"))
 		return err == nil && info.Size() >= header+4*record
 	})
 	if o := v.expect(2, snapshot...); !strings.Contains(o.stderr, "another kdigest") {

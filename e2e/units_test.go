@@ -47,9 +47,9 @@ func TestExampleServiceAlwaysScrubs(t *testing.T) {
 	night(0, "0", "0")
 
 	// Only the update needs a journal.
-	check(t, os.Mkdir(p.path("kdigest/tree.sum.kdigest-journal"), 0o700))
+	check(t, os.Mkdir(p.path("kdigest/tree.sum.kdigest/journal"), 0o700))
 	night(2, "2", "0")
-	check(t, os.Remove(p.path("kdigest/tree.sum.kdigest-journal")))
+	check(t, os.Remove(p.path("kdigest/tree.sum.kdigest/journal")))
 
 	p.write("my tree/a", []byte("evil"))
 	night(1, "0", "1")

@@ -42,7 +42,7 @@ func TestADiskThatIsAwayLosesNoEntry(t *testing.T) {
 	}{
 		{"unmounted", unmount},
 		{"still unmounted", func() {}},
-		{"without the state", func() { check(t, os.Remove(p.path("snapshot.kdigest-state"))) }},
+		{"without the history", func() { check(t, os.RemoveAll(p.path("snapshot.kdigest"))) }},
 		{"with another, blank disk", func() { check(t, os.MkdirAll(p.path("blank/lost+found"), 0o777)); mount("blank") }},
 		{"mounted and empty, as in a container", func() { unmount(); mount("empty") }},
 		{"written to meanwhile", func() { unmount(); p.write("tree/m/q", []byte("a stub")); p.write("tree/m/new", nil) }},

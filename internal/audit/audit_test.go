@@ -36,6 +36,29 @@ func items(text string) (all []*Item) {
 	return all
 }
 
+// timesOnly is the evidence where there is no history.
+type timesOnly struct{ times *Times }
+
+func (e timesOnly) Times() *Times          { return e.times }
+func (timesOnly) Shift() time.Duration     { return 0 }
+func (timesOnly) Originals(*Item) [][]byte { return nil }
+func (timesOnly) Sound(*Item) bool         { return false }
+
+func TestTheLimitOnChanges(t *testing.T) {
+	for _, c := range []struct {
+		limit            *Limit
+		changed, settled int
+		want             bool
+	}{
+		{nil, 4, 4, false}, {nil, 5, 49, true}, {nil, 5, 50, false}, {nil, 500, 1e6, false}, {nil, 501, 1e6, true},
+		{&Limit{}, 1, 1e6, true}, {&Limit{Files: 600}, 600, 600, false}, {&Limit{Share: 0.5}, 2, 4, false}, {&Limit{Share: 0.5}, 3, 4, true},
+	} {
+		if got := (Guards{Limit: c.limit}).Exceeded(c.changed, c.settled); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{"a=x@1", "a=x@2", ""},
@@ -52,10 +75,12 @@ func TestVerdicts(t *testing.T) {
 		{"d/a=x@1", "e/a=y@1", "corrupt e/a from d/a"},
 		{"d/a=x@1", "e/a=y@2", "missing d/a, new e/a"},
 		{"d/a=x@1", "e/a=yy@1", "missing d/a, new e/a"},
-		{"d/a=x@1", "e/b=y@1", "missing d/a, new e/b"},
+		{"d/a=x@1", "e/b=y@1", "corrupt e/b from d/a"},
+		{"d/a=x@1 z=w@1", "e/b=y@1 z=w@1", "missing d/a, new e/b"},
+		{"caf\u00e9=x@1 z=w@1", "cafe\u0301=yy@1 z=w@1", "corrupt cafe\u0301 from caf\u00e9"},
 		{"d/a=x", "e/a=y", "missing d/a, new e/a"},
 		{"d/a=x@1", "e/a=y@1!", "unreadable e/a from d/a"},
-		{"d/a=x@1", "c=x@1 e/a=y@1", "new c, corrupt e/a from d/a"},
+		{"d/a=x@1", "c=x@1 e/a=y@1", "moved c from d/a, corrupt e/a from d/a"},
 		{"d/a=x@1", "e/a=x@1 f/a=y@1 g/a=x@1", "moved e/a from d/a, corrupt f/a from d/a, new g/a"},
 		{"d/a=x@1 n/a=w@2", "d/a=w@2 o/a=y@1 p/a=x@1", "modified d/a, missing n/a, corrupt o/a from d/a, new p/a"},
 		{"d/a=x@1 e/a=y@1", "f/a=y@1 g/a=x@1", "moved f/a from e/a, moved g/a from d/a"},
@@ -63,24 +88,30 @@ func TestVerdicts(t *testing.T) {
 	} {
 		var strays Strays
 		defer strays.Close()
+		known := timesOnly{new(Times)}
+		for _, i := range items(c.old) {
+			known.times.Add(i)
+		}
 		var got []string
 		judge := func(p Pair) {
-			if f, err := Judge(p); err != nil || f.Status != OK {
+			if f, err := Judge(p, nil); err != nil || f.Status != OK {
 				got = append(got, strings.TrimSuffix(string(f.Status)+" "+f.Name+" from "+f.From, " from "))
 			}
 		}
 		for p := range Merge(slices.Values(items(c.old)), slices.Values(items(c.new))) {
 			if p.Old != nil && p.New != nil {
 				if judge(p); !SameTime(p.Old.ModTime, p.New.ModTime) {
-					strays.AddModified(p)
+					strays.Replaced.Add(p.Old)
 				}
 			} else if err := strays.Add(p); err != nil {
 				t.Fatal(err)
 			}
 		}
-		strays.Match()
-		for p := range strays.Pairs() {
-			judge(p)
+		strays.Match(known)
+		for p, implied := range strays.Pairs() {
+			if !implied {
+				judge(p)
+			}
 		}
 		if strings.Join(got, ", ") != c.want {
 			t.Errorf("%q against %q: got %q, want %q", c.new, c.old, got, c.want)
@@ -103,13 +134,13 @@ func TestSameTime(t *testing.T) {
 func TestAFileThatWasNotReadIsNeverOK(t *testing.T) {
 	p := Pair{Old: items("a=x@1")[0], New: items("a=x@1")[0]}
 	p.New.Algorithms, p.New.Digests = nil, nil
-	if f, err := Judge(p); err == nil || f.Status == OK {
+	if f, err := Judge(p, nil); err == nil || f.Status == OK {
 		t.Errorf("got %v", f)
 	}
 	p.Trusted = true
 	for size, want := range map[int64]Status{1: OK, 2: Corrupt} {
 		p.New.Size = size
-		if f, _ := Judge(p); f.Status != want {
+		if f, _ := Judge(p, nil); f.Status != want {
 			t.Errorf("taken on trust with size %d: got %v", size, f)
 		}
 	}
@@ -125,7 +156,7 @@ func TestRenamedRotIsSeenThroughCoarserTimes(t *testing.T) {
 		if err := errors.Join(s.Old.Add(old), s.New.Add(new)); err != nil {
 			t.Fatal(err)
 		}
-		if s.Match(); s.Origin(0) == nil {
+		if s.Match(timesOnly{&Times{}}); s.Origin(0) == nil {
 			t.Errorf("not matched at %v", copied)
 		}
 	}

@@ -29,14 +29,11 @@ func (s *Strays) Match(evidence Evidence) {
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return path.Base(i.Name), true }), func(old, new *Item) {
 		s.movedFrom[Parent(new.Name)] = Parent(old.Name)
 	})
+	s.claimOrigins(s.originByDigest)
 	// All empty files are equal, so they need a name or a time to count as moved.
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return stamp(i), !i.ModTime.IsZero() }), nil)
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return "", i.Size != 0 }), nil)
-	for n := range s.origin {
-		if new := s.New.unless(s.origin[n] != 0, n); new != nil {
-			s.origin[n] = uint32(s.claimOrigin(new) + 1)
-		}
-	}
+	s.claimOrigins(s.originByTime)
 }
 
 func sameContentAnd(feature func(*Item) (string, bool)) rule {

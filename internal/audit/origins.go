@@ -22,10 +22,8 @@ type Evidence interface {
 	Shift() time.Duration
 	// Originals returns the digests of which a file's is known to be damage.
 	Originals(*Item) [][]byte
-	// Sound reports whether a file's content is known to be good.
+	// Sound reports whether a file has been accepted, or the old side has its content under its base name.
 	Sound(*Item) bool
-	// Damaged is as in [Known].
-	Damaged(Pair) bool
 }
 
 // origins has the old files by all that may lead to one.
@@ -69,48 +67,48 @@ func baseAndSeconds(name string, stamp time.Time, offset int64) string {
 // baseName is the same for the two ways in which Unicode can spell "café".
 func baseName(name string) string { return norm.NFC.String(path.Base(name)) }
 
-// claimOrigin returns the number of an old item, which then counts as found, or -1.
-func (s *Strays) claimOrigin(new *Item) int {
-	if !new.IsFile() || s.Old.Len()+s.Replaced.Len() == 0 || s.isIntact(new) {
+// claimOrigins gives each new file without one the origin that find does.
+func (s *Strays) claimOrigins(find func(*Item) int) {
+	for n := range s.origin {
+		if new := s.New.unless(s.origin[n] != 0, n); new != nil {
+			s.origin[n] = uint32(s.claim(find, new) + 1)
+		}
+	}
+}
+
+// claim returns the number of an old item, which then counts as found, or -1.
+func (s *Strays) claim(find func(*Item) int, new *Item) int {
+	if !new.IsFile() || s.Old.Len()+s.Replaced.Len() == 0 {
 		return -1
 	}
-	at := s.originByDigest(new)
-	if at < 0 && len(s.index().byTime) > 0 && !new.ModTime.IsZero() {
-		if at = s.originByTime(new, new.ModTime); at < 0 && s.evidence.Shift() != 0 {
-			at = s.originByTime(new, new.ModTime.Add(-s.evidence.Shift()))
-		}
-		if at >= 0 && s.evidence.Sound(new) {
-			return -1
-		}
-	}
+	at := find(new)
 	if at >= 0 && at < len(s.taken) {
 		s.taken[at] = true
 	}
 	return at
 }
 
-// isIntact reports whether a new file has some old one's content. All empty files are
-// equal, so that says nothing of them.
-func (s *Strays) isIntact(new *Item) bool {
+// isCopy reports whether a new file has some old one's content and base name. All empty files
+// are equal, so that says nothing of them.
+func (s *Strays) isCopy(new *Item) bool {
 	if new.Digests == nil || new.Size == 0 {
 		return false
 	}
 	return s.search(&s.index().byDigest, string(new.Digests[0]), func(_ int, old *Item) bool {
 		same, _ := SameContent(old, new)
-		return same
+		return same && baseName(old.Name) == baseName(new.Name)
 	}) >= 0
 }
 
 func (s *Strays) originByDigest(new *Item) int {
 	for _, good := range s.evidence.Originals(new) {
 		fits := func(at int, old *Item) bool {
-			// Any new file may be empty, so some damage needs its mtime as well.
-			return bytes.Equal(old.Digests[0], good) && old.Name != new.Name &&
-				(SameTime(old.ModTime, new.ModTime) || s.evidence.Damaged(Pair{New: new}))
+			// Any new file may be empty, so that damage needs its mtime as well.
+			return bytes.Equal(old.Digests[0], good) && old.Name != new.Name && (new.Size != 0 || SameTime(old.ModTime, new.ModTime))
 		}
 		unclaimed := func(at int, old *Item) bool { return s.unclaimed(at) && fits(at, old) }
 		for _, wanted := range [...]func(int, *Item) bool{unclaimed, fits} {
-			if at := s.search(&s.index().byDigest, string(good), wanted); at >= 0 {
+			if at := s.search(&s.index().byDigest, string(good), wanted); at >= 0 && !s.isCopy(new) {
 				return at
 			}
 		}
@@ -118,9 +116,23 @@ func (s *Strays) originByDigest(new *Item) int {
 	return -1
 }
 
-// originByTime tries the likeliest first: where the file's neighbours came from, its own
-// name, its base name, and any name.
-func (s *Strays) originByTime(new *Item, stamp time.Time) int {
+func (s *Strays) originByTime(new *Item) int {
+	if new.ModTime.IsZero() || len(s.index().byTime) == 0 {
+		return -1
+	}
+	at := s.originAt(new, new.ModTime)
+	if at < 0 && s.evidence.Shift() != 0 {
+		at = s.originAt(new, new.ModTime.Add(-s.evidence.Shift()))
+	}
+	if at >= 0 && (s.isCopy(new) || s.evidence.Sound(new)) {
+		return -1
+	}
+	return at
+}
+
+// originAt tries the likeliest first: where the file's neighbours came from, its own name, its
+// base name, and any name.
+func (s *Strays) originAt(new *Item, stamp time.Time) int {
 	o := s.index()
 	fits := func(at int, old *Item) bool { return s.isBadCopy(at, old, new, stamp) }
 	for _, name := range [...]string{s.formerName(new), new.Name} {
@@ -133,7 +145,7 @@ func (s *Strays) originByTime(new *Item, stamp time.Time) int {
 			return at
 		}
 	}
-	nearest, _ := slices.BinarySearchFunc(o.byTime, stamp.UnixNano(), func(t timed, n int64) int { return cmp.Compare(t.nanoseconds, n) })
+	nearest := o.nearest(stamp)
 	for _, t := range o.byTime[max(nearest-1, 0):min(nearest+1, len(o.byTime))] {
 		if at := int(t.number); fits(at, s.old(at)) {
 			return at
@@ -147,9 +159,11 @@ func (s *Strays) originByTime(new *Item, stamp time.Time) int {
 // that a package gives to all its files in every version is not.
 //
 // A file that was cut short has lost its size, so it must have kept its base name, and
-// either have a time of its own or have moved with its neighbours.
+// have a time of its own. A fraction of a second may be shared with files that have stayed, or
+// that have moved along with it.
 func (s *Strays) isBadCopy(at int, old, new *Item, stamp time.Time) bool {
-	if _, comparable := SameContent(old, new); !comparable && new.Err == nil || !SameTime(old.ModTime, stamp) {
+	same, comparable := SameContent(old, new)
+	if differs := comparable && !same || new.Err != nil || !SizesAgree(old, new); !differs || !SameTime(old.ModTime, stamp) {
 		return false
 	}
 	respelt := old.Name != new.Name && norm.NFC.String(old.Name) == norm.NFC.String(new.Name)
@@ -163,7 +177,19 @@ func (s *Strays) isBadCopy(at int, old, new *Item, stamp time.Time) bool {
 	case new.Size < 0 || new.Size > old.Size || !sameBase || !s.unclaimed(at) || old.ModTime.Sub(stamp).Abs() >= time.Microsecond:
 		return false
 	}
-	return fraction && old.Name == s.formerName(new) || ownTime()
+	return fraction && (old.Name == s.formerName(new) || s.index().hasOnce(old.ModTime)) || ownTime()
+}
+
+// nearest returns the place in byTime where a time is, or would be.
+func (o *origins) nearest(stamp time.Time) int {
+	at, _ := slices.BinarySearchFunc(o.byTime, stamp.UnixNano(), func(t timed, n int64) int { return cmp.Compare(t.nanoseconds, n) })
+	return at
+}
+
+// hasOnce takes the time of one of the files, and reports whether no other has it.
+func (o *origins) hasOnce(stamp time.Time) bool {
+	next := o.nearest(stamp) + 1
+	return next == len(o.byTime) || o.byTime[next].nanoseconds != stamp.UnixNano()
 }
 
 func (s *Strays) unclaimed(at int) bool { return at >= len(s.taken) || !s.taken[at] || s.stayed[at] }

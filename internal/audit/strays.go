@@ -84,7 +84,11 @@ func (s *Strays) Edited() iter.Seq2[int, *Item] {
 	return func(yield func(int, *Item) bool) {
 		for n, i := range s.Edits.All() {
 			var origin *Item
-			if at := s.claimOrigin(i); at >= 0 {
+			at := s.claim(s.originByDigest, i)
+			if at < 0 {
+				at = s.claim(s.originByTime, i)
+			}
+			if at >= 0 {
 				origin = s.old(at)
 			}
 			if !yield(n, origin) {
@@ -94,7 +98,8 @@ func (s *Strays) Edited() iter.Seq2[int, *Item] {
 	}
 }
 
-// Survives reports whether an old file's content is among the new files and the edits.
+// Survives reports whether an old file's content is among the edits, or the new files that
+// have not just moved.
 func (s *Strays) Survives(old *Item) bool {
 	if old.Digests == nil || old.Size == 0 {
 		return false
@@ -108,7 +113,8 @@ func (s *Strays) Survives(old *Item) bool {
 	if s.arrived == nil {
 		s.arrived = new(Index)
 		for n := range s.New.Len() + s.Edits.Len() {
-			if i := at(n); i != nil && i.Digests != nil {
+			moved := n < s.New.Len() && s.origin[n] != 0 && int(s.origin[n]) <= s.Old.Len()
+			if i := at(n); i != nil && i.Digests != nil && !moved {
 				s.arrived.Add(string(i.Digests[0]), n)
 			}
 		}

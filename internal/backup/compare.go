@@ -40,7 +40,7 @@ func (c *comparison) edits() iter.Seq2[int, verdict] {
 		for n, origin := range c.strays.Edited() {
 			p := c.strays.Edit(n)
 			v := c.known.judge(p)
-			if origin != nil && origin.Name != p.Old.Name {
+			if origin != nil {
 				same, _ := audit.SameContent(origin, p.Old)
 				if moved := c.known.judge(audit.Pair{Old: origin, New: p.New}); moved.Status == audit.Corrupt && !same {
 					v = moved

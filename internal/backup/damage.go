@@ -2,12 +2,15 @@ package backup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"maps"
 	"os"
+	"path"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/longpath"
@@ -78,8 +81,27 @@ func (k *knowledge) dateDamage() map[string]int {
 	return since
 }
 
+// A content is the start of a file's digest, and a hash of its base name.
+type content [2]uint64
+
+func contentOf(i *audit.Item) content {
+	return content{uint64(history.TagOf(i)), xxhash.Sum64String(path.Base(i.Name))}
+}
+
+func (c content) compare(other content) int { return slices.Compare(c[:], other[:]) }
+
+func (k *knowledge) listContents() (all []content) {
+	for i := range k.recorded {
+		if i.IsFile() {
+			all = append(all, contentOf(i))
+		}
+	}
+	slices.SortFunc(all, content.compare)
+	return all
+}
+
 func (k *knowledge) isRecorded(file *audit.Item) bool {
-	_, is := slices.BinarySearch(k.tags(), history.TagOf(file))
+	_, is := slices.BinarySearchFunc(k.contents(), contentOf(file), func(a, b content) int { return cmp.Compare(a[0], b[0]) })
 	return is
 }
 
@@ -92,7 +114,11 @@ func (k *knowledge) Originals(file *audit.Item) (digests [][]byte) {
 
 func (k *knowledge) Sound(file *audit.Item) bool {
 	found := k.digestOf(file)
-	return found != nil && file.Size != 0 && (k.history.Accepted[string(found)] || k.isRecorded(file))
+	if found == nil || file.Size == 0 {
+		return false
+	}
+	_, isCopy := slices.BinarySearchFunc(k.contents(), contentOf(file), content.compare)
+	return isCopy || k.history.Accepted[string(found)]
 }
 
 // learnDamage notes what a corrupt pair shows. Content that is corrupt for being known as

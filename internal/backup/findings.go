@@ -15,7 +15,7 @@ import (
 
 // copyID is the same wherever the tree is mounted, and another for the next drive there.
 func (t *tree) copyID() (string, error) {
-	at, err := disk.Locate(t.identity())
+	at, err := disk.Locate(t.root, t.identity())
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(at.Volume+"\x00"+at.Path))), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 )
 
 // This file is the middle of an update: what becomes of the files that have changed or gone.
@@ -23,7 +24,7 @@ func (u *updater) weigh(c *comparison) error {
 	edited := make([]loss, u.strays.Edits.Len())
 	for n, v := range c.edits() {
 		switch edited[n].judged = v.Status != audit.Modified; {
-		case v.From != "":
+		case history.TagOf(v.Old) != history.TagOf(u.strays.Edit(n).Old):
 			u.carried[v.From] = true
 			u.decide(carried(v, v.Old))
 		case v.Status != audit.Modified:
@@ -75,20 +76,17 @@ func (u *updater) weigh(c *comparison) error {
 
 // addFormerFiles lets a file that comes back be compared with what it was when it left.
 func (u *updater) addFormerFiles() error {
-	arrived := sizesOf(u.tree, &u.strays.New)
-	if len(arrived) == 0 {
+	if u.strays.New.Len()+u.strays.Edits.Len() == 0 || len(u.known.history.Generations) < 2 {
 		return nil
 	}
-	var formers []*audit.Item
 	stamps := new(audit.Times)
-	for i := range u.strays.New.Items() {
-		stamps.Add(i)
-	}
-	err := u.known.history.Former(u.by, arrived.mayHave, func(i *audit.Item) {
-		if stamps.Has(i.ModTime) {
-			formers = append(formers, i)
+	for _, store := range [...]*audit.Store{&u.strays.New, &u.strays.Edits} {
+		for i := range store.Items() {
+			stamps.Add(i)
 		}
-	})
+	}
+	var formers []*audit.Item
+	err := u.known.history.Former(u.by, stamps.Has, func(i *audit.Item) { formers = append(formers, i) })
 	for _, i := range slices.Backward(formers) { // the latest is the likeliest
 		u.known.Times().Add(i)
 		u.must(u.strays.Replaced.Add(i))
@@ -99,9 +97,10 @@ func (u *updater) addFormerFiles() error {
 // lossOf takes the verdict on a modified or missing file. Content that has turned up under
 // another name is no loss, as when logs rotate.
 func (u *updater) lossOf(v verdict) loss {
-	l := loss{doubt: v.Doubt, counts: u.known.Settled(v.Old)}
-	aboutTheName := v.Doubt == audit.Rewritten || v.Doubt == audit.Frozen && v.New != nil
-	if l != (loss{}) && !aboutTheName && u.strays.Survives(v.Old) {
+	l := loss{doubt: v.Doubt, counts: u.known.counts(v.Old)}
+	earlier := u.known.Earlier(v.Old)
+	stands := earlier != "" && earlier != audit.TooMany || v.Doubt == audit.Frozen && v.New != nil
+	if l != (loss{}) && !stands && u.strays.Survives(v.Old) {
 		return loss{}
 	}
 	return l

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // A fakeClock moves only when it is told to, or slept on.
@@ -44,12 +46,13 @@ func (c *fakeClock) Sleep(d time.Duration) {
 // A site is a tree t and its snapshot, in a new current directory.
 type site struct {
 	*testing.T
-	clock *fakeClock
+	clock    *fakeClock
+	snapshot string
 }
 
 func newSite(t *testing.T) site {
 	t.Chdir(t.TempDir())
-	s := site{t, &fakeClock{now: time.Unix(1.5e9, 123456789)}}
+	s := site{t, &fakeClock{now: time.Unix(1.5e9, 123456789)}, "snapshot"}
 	s.must(os.Mkdir("t", 0o777))
 	return s
 }
@@ -74,7 +77,7 @@ func (s site) options(found findings) Options {
 		Clock: s.clock, OnInterrupt: func(func()) {},
 		Warn: func(name, message string) { s.Errorf("%s: %s", name, message) },
 		Report: func(f audit.Finding) {
-			if f.Kind != manifest.Dir && (found[f.Name] == "" || f.Status != audit.Dropped) {
+			if (f.Kind != manifest.Dir || f.Files > 0) && (found[f.Name] == "" || f.Status != audit.Dropped) {
 				found[f.Name] = f.Status
 			}
 		},
@@ -82,7 +85,7 @@ func (s site) options(found findings) Options {
 }
 
 func (s site) request(found findings) Snapshot {
-	return Snapshot{Options: s.options(found), Dir: "t", Output: "snapshot", Force: true, Begin: func(bool) {}, Reported: func() {}}
+	return Snapshot{Options: s.options(found), Dir: "t", Output: s.snapshot, Reason: error.Error, Begin: func(bool) {}, Reported: func() {}}
 }
 
 func (s site) update(accept ...string) findings {
@@ -98,7 +101,7 @@ func (s site) update(accept ...string) findings {
 func (s site) audit() findings {
 	s.Helper()
 	found := findings{}
-	totals, err := Audit{Options: s.options(found), Old: "snapshot", New: "t"}.Run(s.Context())
+	totals, err := Audit{Options: s.options(found), Old: s.snapshot, New: "t"}.Run(s.Context())
 	s.must(err, totals.Damage)
 	return found
 }
@@ -112,14 +115,30 @@ func (findings) End(*verify.List)                        {}
 func (s site) check() findings {
 	s.Helper()
 	found := findings{}
-	s.must(verify.Check{Dir: "t", Report: found}.Run(context.Background(), []string{"snapshot"}))
+	s.must(verify.Check{Dir: "t", Report: found}.Run(context.Background(), []string{s.snapshot}))
 	return found
+}
+
+func (s site) history() *history.History {
+	s.Helper()
+	h, err := history.Open(s.snapshot)
+	s.must(err)
+	return h
+}
+
+// replace is put, and sees to it that the file gets another ctime, as that clock is the kernel's.
+func (s site) replace(name, content string, stamp time.Time) {
+	s.Helper()
+	before, _ := stat(queue.Job{Path: filepath.Clean("t/" + name)})
+	for now := before; now.ChangeTime.Equal(before.ChangeTime); now, _ = stat(now.Job) {
+		s.put(name, content, stamp)
+	}
 }
 
 // recorded returns the snapshot's files.
 func (s site) recorded() map[string]manifest.Entry {
 	s.Helper()
-	file, err := os.Open("snapshot")
+	file, err := os.Open(s.snapshot)
 	s.must(err)
 	defer file.Close()
 	entries, r := map[string]manifest.Entry{}, manifest.NewReader(file, manifest.Options{})

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"iter"
-	"slices"
 	"sync"
 	"time"
 
@@ -26,7 +25,7 @@ type knowledge struct {
 	forced   bool
 
 	times    func() *audit.Times
-	tags     func() []history.Tag // of the recorded digests, sorted
+	contents func() []content // of the recorded files, sorted
 	settled  func() int
 	retiming func() retiming
 	since    func() map[string]int // see [history.History.Since]
@@ -46,13 +45,7 @@ func (j *job) newKnowledge(h *history.History, recorded iter.Seq[*audit.Item], b
 		}
 		return times
 	})
-	k.tags = sync.OnceValue(func() (tags []history.Tag) {
-		for i := range recorded {
-			tags = append(tags, history.TagOf(i))
-		}
-		slices.Sort(tags)
-		return tags
-	})
+	k.contents = sync.OnceValue(k.listContents)
 	k.settled = sync.OnceValue(func() (n int) {
 		for i := range recorded {
 			if k.guards.Settled(i, j.started) {
@@ -122,6 +115,13 @@ func (k *knowledge) Earlier(old *audit.Item) audit.Doubt {
 		return ""
 	}
 	return f.Doubt()
+}
+
+// counts reports whether the loss of a recorded file's content counts towards the limit. One
+// that is already held back for a cause of its own is no news.
+func (k *knowledge) counts(old *audit.Item) bool {
+	earlier := k.Earlier(old)
+	return k.Settled(old) && (earlier == "" || earlier == audit.TooMany)
 }
 
 // tooMany reports whether so many settled files may not change at once.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -16,7 +17,7 @@ type outcome struct {
 // arrival returns the outcome for a name that the snapshot did not have. Origin, which may be
 // nil, is the old file that it has been matched with.
 func (s *snapshotter) arrival(i, origin *audit.Item) outcome {
-	if origin != nil && origin.Name != i.Name {
+	if origin.IsFile() && i.IsFile() {
 		if v := s.known.judge(audit.Pair{Old: origin, New: i}); v.Status == audit.Corrupt || v.Status == audit.Unreadable {
 			return carried(v, origin)
 		}
@@ -61,6 +62,9 @@ func (s *snapshotter) remember(o outcome) {
 		k.set(o.Name, k.findingOf(o.verdict))
 		s.standing[o.Name] = true
 	case o.Status == audit.Unreadable:
+		if o.Old != nil && o.Old.Name != o.Name && o.record != nil { // or the entry would vouch for a file that was never read
+			k.set(o.Name, history.Finding{Status: o.Status, Detail: s.request.Reason(o.Err), Good: history.TagOf(o.record)})
+		}
 		s.standing[o.Name] = true
 	case k.accepted.Cover(o.Name):
 		found := k.digestOf(o.New)

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"strings"
 	"sync"
 	"testing"
@@ -15,22 +15,30 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/throttle"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/queue"
 )
 
 func (s site) scrubRequest(found findings) Scrub {
-	return Scrub{Options: s.options(found), Snapshot: "snapshot", Dir: "t", Reason: error.Error, Saved: func(Place) {}}
+	return Scrub{Options: s.options(found), Snapshot: s.snapshot, Dir: "t", Reason: error.Error, Saved: func(Place) {}}
 }
 
-func (site) statePath() string { return scrubStatePath("snapshot", &tree{root: "t"}, walk.Shard{}) }
-
-func (s site) scrubState() *scrubState {
-	s.Helper()
-	state, err := readScrubState(s.statePath())
+func (s site) placePath() string {
+	id, err := (&tree{root: "t"}).copyID()
 	s.must(err)
-	return state
+	return history.Folder(s.snapshot) + "/" + history.PlaceFile(id, walk.Shard{})
+}
+
+// place is that of t, which is the start of a pass if there is none.
+func (s site) place() *place {
+	j := newJob(s.Context(), Options{})
+	j.Lists.Key, _ = os.ReadFile("key")
+	places, _ := progress.OpenPlaces(s.placePath(), sha256.Sum256([]byte("scrub\x00"+j.keyFingerprint())))
+	key := sha256.Sum256([]byte(path.Base(s.placePath())))
+	return decodePlace(places.Get(progress.Key(key[:])))
 }
 
 func (s site) scrubToEnd() findings {
@@ -95,7 +103,7 @@ func TestScrubKeepsWhatFinishedBehindAHugeFile(t *testing.T) {
 	s.put("b/7", "evil", longAgo)
 	found := findings{}
 	totals := s.scrubUntil(s.scrubRequest(found), 300)
-	if state := s.scrubState(); totals.Ended || totals.Stuck != nil || len(found) != 300 || found["b/7"] != audit.Corrupt || len(state.open) != 1 {
+	if state := s.place(); totals.Ended || totals.Stuck != nil || len(found) != 300 || found["b/7"] != audit.Corrupt || len(state.open) != 1 {
 		t.Fatalf("%+v after %d files, with the state\n%s", totals, len(found), state.encode())
 	}
 	s.must(os.Truncate("t/a", 1<<41)) // an edit, which need not be read
@@ -112,7 +120,7 @@ func TestScrubGoesOnInsideAFile(t *testing.T) {
 	request := s.scrubRequest(findings{})
 	request.Queue.Limit = throttle.New(2 << 20)
 	totals := s.scrubUntil(request, 0)
-	offset := s.scrubState().open["a"].mark.Offset()
+	offset := s.place().open["a"].mark.Offset()
 	if offset == 0 || totals.Stuck != nil || totals.Done != float64(offset)/size {
 		t.Fatalf("%+v at %d", totals, offset)
 	}
@@ -133,7 +141,7 @@ func TestScrubSaysWhenItIsStuck(t *testing.T) {
 			meanwhile()
 			s.updateWithKey()
 			files := int64(1)
-			if night > 0 && s.scrubState().narrow {
+			if night > 0 && s.place().narrow {
 				files = 0
 			}
 			if totals := s.scrubUntil(s.scrubRequest(findings{}), files); totals.Stuck != nil {
@@ -152,7 +160,7 @@ func TestScrubSaysWhenItIsStuck(t *testing.T) {
 		s.must(os.WriteFile("key", []byte("secret"), 0o600))
 		s.put("b", "proves the key", longAgo)
 		s.listEndless()
-		if err := nights(s, func() {}); err == nil || !strings.Contains(err.Error(), "t/a: it was not read to its end") || s.scrubState().open["a"].mark != nil {
+		if err := nights(s, func() {}); err == nil || !strings.Contains(err.Error(), "t/a: it was not read to its end") || s.place().open["a"].mark != nil {
 			t.Error(err)
 		}
 	})
@@ -210,28 +218,59 @@ func TestScrubWhileTheDiskGoesAway(t *testing.T) {
 	}
 }
 
-func TestScrubStateWithOneByteChanged(t *testing.T) {
-	state := newScrubState("about")
-	state.finished, state.reached, state.done, state.waiting = time.Unix(1e9, 0), "a \"b\"\n\xff", 0.25, "end 0"
-	state.open["a"], state.open["b"] = headway{}, headway{extra.NewMark(7, []byte("id"), nil), 1}
-	state.damage["c\n"] = &damage{status: audit.Unreadable, reason: "Bad: it is", good: "ab", version: absent}
-	first := state.encode()
-	state.reached = "z"
-	second := state.encode()
-	both := append(bytes.Clone(first), second...)
-	for at := range len(both) + 1 {
-		changed := bytes.Clone(both)
-		want := second
-		if at < len(both) {
-			changed[at]++
-			want = first
+func TestAPlaceIsReadAsItWasWritten(t *testing.T) {
+	want := &place{
+		reached: "a \"b\"\n\xff", done: 0.25, matched: true, waiting: "open x", hung: true,
+		open: map[string]headway{"a": {}, "b\n": {extra.NewMark(7, []byte("id"), nil), 1}},
+	}
+	if got := decodePlace(want.encode()); !bytes.Equal(got.encode(), want.encode()) || got.open["a"].mark != nil || got.reached != want.reached {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestScrubCountsChangesOverItsRuns(t *testing.T) {
+	s := newSite(t)
+	for n := range 20 {
+		s.put(fmt.Sprint("d/", n), fmt.Sprint("good", n), longAgo)
+	}
+	s.update()
+	for n := range 5 {
+		s.put(fmt.Sprint("d/", n), "noise", s.clock.Now())
+		s.clock.Sleep(time.Second)
+		want := map[bool]audit.Status{false: audit.Modified, true: audit.Suspect}[n == 4]
+		if found := s.scrubToEnd(); found["d/0"] != want {
+			t.Errorf("with %d changed: %v", n+1, found)
 		}
-		for _, text := range [][]byte{changed, both[:at]} {
-			switch got, err := decodeScrubState(bytes.NewReader(text)); {
-			case at < len(first) && !errors.Is(err, errDamagedState) && !errors.Is(err, errNoState),
-				at >= len(first) && (err != nil || !bytes.Equal(got.encode(), want)):
-				t.Fatalf("byte %d: %v, %v", at, got, err)
-			}
+	}
+	if got := s.update()["d/0"]; got != audit.Suspect {
+		t.Errorf("the update says %q", got)
+	}
+	found := findings{}
+	request := s.scrubRequest(found)
+	request.Guards.Limit = &audit.Limit{Files: 5}
+	if _, err := request.Run(t.Context()); err != nil || found["d/0"] != audit.Modified {
+		t.Errorf("with a higher limit: %v, %v", found, err)
+	}
+}
+
+func TestScrubGoesRoundAFileThatHangs(t *testing.T) {
+	defer func(was time.Duration) { hangsAfter = was }(hangsAfter)
+	hangsAfter = 500 * time.Millisecond
+	s := newSite(t)
+	for _, name := range strings.Fields("a b c d") {
+		s.put(name, name, longAgo)
+	}
+	s.update()
+	s.put("d", "D", longAgo)
+	disk := mountFaulty(t, "t")
+	disk.hangOn("b")
+	for range 2 {
+		found := findings{}
+		request := s.scrubRequest(found)
+		request.Dir = disk.dir
+		totals, err := request.Run(t.Context())
+		if want := (findings{"a": audit.OK, "b": audit.Unreadable, "c": audit.OK, "d": audit.Corrupt}); err != nil || !totals.Ended || !maps.Equal(found, want) {
+			t.Errorf("%v, %+v: %v", found, totals, err)
 		}
 	}
 }

@@ -94,7 +94,7 @@ func (l *leg) keep(v verdict) {
 	if v.Status == audit.Corrupt && statusAlone(v.Pair) == audit.Corrupt {
 		k.learnDamage(v.Pair)
 	}
-	counts := v.Status == audit.Modified && k.Settled(v.Old) && k.guards.Exceeded(math.MaxInt32, 0)
+	counts := v.Status == audit.Modified && k.counts(v.Old) && k.guards.Exceeded(math.MaxInt32, 0)
 	if v.Status == audit.OK || v.Status == audit.Modified && v.Doubt == "" && !counts {
 		k.clear(v.Name)
 		delete(l.counted, v.Name)

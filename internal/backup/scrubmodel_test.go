@@ -78,12 +78,8 @@ func (m *scrubModel) write(name string) {
 	m.store(name)
 }
 
-// store sees to it that the file gets another ctime, as that clock is the kernel's.
 func (m *scrubModel) store(name string) {
-	before, _ := stat(queue.Job{Path: "t/" + name})
-	for now := before; now.ChangeTime.Equal(before.ChangeTime); now, _ = stat(now.Job) {
-		m.put(name, string(m.files[name].content), m.files[name].stamp)
-	}
+	m.replace(name, string(m.files[name].content), m.files[name].stamp)
 }
 
 func (m *scrubModel) record(accept ...string) {
@@ -133,7 +129,7 @@ func (m *scrubModel) change(actions ...string) {
 	case action == "mend" && f.rotten():
 		f.content, f.known = f.good, false
 		m.store(name)
-	case action == "edit":
+	case action == "edit" && !f.rotten():
 		m.write(name)
 	case action == "create":
 		m.write(m.newName())
@@ -141,7 +137,7 @@ func (m *scrubModel) change(actions ...string) {
 		m.move(name, m.folder()+path.Base(name))
 	case action == "flee": // every rotten file, to where the scrub is not going next
 		folder := "0/"
-		if state, err := readScrubState(m.statePath()); err != nil || state.reached == "" {
+		if m.place().reached == "" {
 			folder = "zz/"
 		}
 		for _, name := range names {
@@ -191,7 +187,7 @@ func (m *scrubModel) scrub() {
 		switch {
 		case saves.Add(1) != at:
 		case event == "kill":
-			atKill, _ = os.ReadFile(m.statePath())
+			atKill, _ = os.ReadFile(m.placePath())
 			cancel()
 		case event == "interrupt":
 			cancel()
@@ -204,13 +200,10 @@ func (m *scrubModel) scrub() {
 	if m.note(fmt.Sprintf("%q %+v %v", found, totals, err)); err != nil && ctx.Err() == nil && 2*len(moved) <= len(m.files)/2 {
 		m.Error(err)
 	}
-	if atKill != nil { // and the power fails, which tears what has not been synced
-		synced := bytes.Index(atKill, []byte("\nend ")) + len("\nend 12345678\n")
-		m.must(os.WriteFile(m.statePath(), atKill[:synced+m.random.IntN(len(atKill)-synced+1)], 0))
-		if state, err := readScrubState(m.statePath()); err != nil || !totals.Ended || !state.finished.Equal(totals.LastFinished) {
-			m.creditReads(found, before)
-			return
-		}
+	if atKill != nil && !totals.Ended {
+		m.must(os.WriteFile(m.placePath(), atKill, 0))
+		m.creditReads(found, before)
+		return
 	}
 	disturbed := event == "update" && saves.Load() >= at
 	for name, status := range found {
@@ -221,7 +214,7 @@ func (m *scrubModel) scrub() {
 	m.creditReads(found, before)
 	for name, f := range before {
 		reported := found[name] == audit.Corrupt
-		if f.known && f.listedAs == name && !reported && !disturbed && err == nil && found[name] != audit.Missing {
+		if f.known && f.listedAs == name && !reported && !disturbed && err == nil && found[name] != audit.Missing && found[name] != audit.Suspect {
 			m.Errorf("the damage to %q is not repeated", name)
 		}
 		f.known = f.rotten() && (f.known || reported && totals.Unsettled == 0 && err == nil)

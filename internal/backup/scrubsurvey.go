@@ -129,7 +129,7 @@ func (l *leg) review(s *survey, i *audit.Item) (changed bool) {
 	}
 	if changed {
 		s.changed[i.Name] = true
-	} else if f.Version != audit.Absent && (f.Status == audit.Modified || f.Status == audit.Suspect) && l.known.Settled(i) {
+	} else if f.Version != audit.Absent && (f.Status == audit.Modified || f.Doubt() == audit.TooMany) && l.known.Settled(i) {
 		l.counted[i.Name], l.uncounted = true, append(l.uncounted, i.Name)
 	}
 	return changed

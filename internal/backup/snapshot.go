@@ -310,7 +310,7 @@ func (s *snapshotter) first() error {
 	}
 	return s.write(fill, func(draft string, head history.Head) error {
 		if h := s.known.history; len(h.Generations) > 0 {
-			return h.Adopt(draft, s.Clock.Now())
+			return h.Adopt(draft, s.Clock.Now(), true)
 		}
 		return s.known.history.First(head, entries, s.Clock.Now())
 	})

@@ -49,6 +49,9 @@ func (s *snapshotter) update(previous *list) error {
 	c := &comparison{known: s.known}
 	u := &updater{snapshotter: s, strays: &c.strays, previous: previous, holding: audit.Places{}, carried: map[string]bool{}}
 	defer u.close()
+	if err := s.known.history.Adopt(s.target, s.Clock.Now(), !s.request.DryRun); err != nil {
+		return err
+	}
 	s.Walk.Stat = true
 	s.totals.Upgraded = previous.Root == nil && s.root != nil
 	u.inherit(rootPair(previous.Root, s.root))
@@ -65,11 +68,6 @@ func (s *snapshotter) update(previous *list) error {
 	}
 	if err := cmp.Or(u.checkKey(), context.Cause(s.ctx)); err != nil {
 		return err
-	}
-	if !s.request.DryRun {
-		if err := s.known.history.Adopt(s.target, s.Clock.Now()); err != nil {
-			return err
-		}
 	}
 	if u.changesSnapshot() {
 		return u.rewrite()
@@ -132,7 +130,7 @@ func (u *updater) planPair(s *step, f history.Finding) {
 	case u.known.accepted.Cover(s.New.Name):
 	case f.Status == "":
 		s.Trusted = unchanged && u.known.original(s.Old) == nil
-	case f.Status == audit.Unreadable: // which is the scrub's to try again
+	case f.Status == audit.Unreadable && (f.Version != 0 || hangs(f)): // which is the scrub's to try again
 		s.Trusted = unchanged
 	default:
 		if file := u.known.recall(f, u.tree.look(s.New.Name)); file != nil {

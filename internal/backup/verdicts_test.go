@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -22,21 +23,34 @@ func (s site) holds(name, content string) bool {
 	return listed && bytes.Equal(e.Digests[0], sum[:])
 }
 
-// Each scenario does something to d/f, which holds "good".
-func TestCheckAuditAndUpdateAgree(t *testing.T) {
+// Each scenario does something to d/f, which holds "good". Each command meets it first in a
+// tree of its own, and then all go on in that of the update.
+func TestCheckAuditUpdateAndScrubAgree(t *testing.T) {
 	then := time.Unix(1e9+1, 123456789)
 	later, coarse := then.Add(time.Hour), then.Truncate(100)
 	write := func(name, content string, stamp time.Time) func(site) {
 		return func(s site) {
 			s.must(os.Remove("t/d/f"))
-			s.put(name, content, stamp)
+			s.replace(name, content, stamp)
+		}
+	}
+	copyAll := func(content string, stamp time.Time) func(site) {
+		return func(s site) {
+			for name, e := range s.recorded() {
+				if text, err := os.ReadFile("t/" + name); err == nil {
+					s.put(name, string(text), cmp.Or(stamp, e.ModTime.Add(time.Hour)))
+				}
+			}
+			s.put("d/f", content, cmp.Or(stamp, later))
 		}
 	}
 	for what, c := range map[string]struct {
-		change func(site)
-		name   string // if not d/f
-		want   audit.Status
-		unseen bool // an update does not read the file
+		change  func(site)
+		name    string // if not d/f
+		want    audit.Status
+		unseen  bool // an update does not read the file
+		known   bool // a scrub has found "g00d" there before
+		suspect bool // an update and a scrub hold the change back
 	}{
 		"nothing":               {change: func(site) {}, want: audit.OK},
 		"touched":               {change: write("d/f", "good", later), want: audit.OK},
@@ -60,47 +74,85 @@ func TestCheckAuditAndUpdateAgree(t *testing.T) {
 		"made a link":           {change: func(s site) { s.must(os.Remove("t/d/f"), os.Symlink("keep", "t/d/f")) }, want: audit.Modified},
 		"made unreadable":       {change: func(s site) { write("d/f", "more", later)(s); s.must(os.Chmod("t/d/f", 0)) }, want: audit.Unreadable},
 		"moved, unreadable":     {change: func(s site) { write("e/f", "good", then)(s); s.must(os.Chmod("t/e/f", 0)) }, name: "e/f", want: audit.Unreadable},
+
+		"emptied":               {change: write("d/f", "", later), want: audit.Modified, suspect: true},
+		"zeroed":                {change: write("d/f", "\x00\x00\x00\x00", later), want: audit.Modified, suspect: true},
+		"backdated":             {change: write("d/f", "past", then.Add(-time.Minute)), want: audit.Modified, suspect: true},
+		"clock shifted":         {change: copyAll("good", time.Time{}), want: audit.OK},
+		"clock shifted, rotten": {change: copyAll("g00d", time.Time{}), want: audit.Corrupt},
+		"mtimes lost, rotten":   {change: copyAll("g00d", time.Unix(1.4e9, 7)), want: audit.Corrupt},
+
+		"known":               {known: true, change: func(site) {}, want: audit.Corrupt},
+		"known, mended":       {known: true, change: write("d/f", "good", then), want: audit.OK},
+		"known, touched":      {known: true, change: write("d/f", "g00d", later), want: audit.Corrupt},
+		"known, rewritten":    {known: true, change: write("d/f", "go", later), want: audit.Modified, suspect: true},
+		"known, renamed":      {known: true, change: write("e/g", "g00d", later), name: "e/g", want: audit.Corrupt},
+		"known, onto another": {known: true, change: write("o/f", "g00d", later), name: "o/f", want: audit.Corrupt},
+		"known, removed":      {known: true, change: func(s site) { s.must(os.Remove("t/d/f")) }, want: audit.Missing},
 	} {
-		t.Run(what, func(t *testing.T) {
+		prepare := func(t *testing.T) site {
 			s := newSite(t)
 			s.obeyPermissions()
 			s.put("d/f", "good", then)
 			s.put("d/keep", "other", then)
 			s.put("o/f", "an older one", then.Add(-time.Hour))
-			s.update()
+			s.put("o/keep", "another", then.Add(-time.Minute))
+			if s.update(); c.known {
+				s.replace("d/f", "g00d", then)
+				s.scrubToEnd()
+			}
 			c.change(s)
-			name, checked := "d/f", c.want
-			if c.name != "" {
-				name, checked = c.name, audit.Missing
+			return s
+		}
+		name, inPlace, held := cmp.Or(c.name, "d/f"), c.want, c.want
+		if c.name != "" {
+			inPlace = audit.Missing
+		}
+		if c.suspect {
+			held = audit.Suspect
+		}
+		t.Run(what+"/check", func(t *testing.T) {
+			// It reads through a link, and has one word for other content.
+			differs := map[audit.Status]bool{audit.Corrupt: true, audit.Modified: true}
+			if got := prepare(t).check()["d/f"]; got != inPlace && !(differs[got] && differs[inPlace]) {
+				t.Error(got)
 			}
-			if audited := s.audit(); audited[name] != c.want || audited["d/keep"] != audit.OK {
-				t.Errorf("audit: %v", audited)
+		})
+		t.Run(what+"/audit", func(t *testing.T) {
+			if got := prepare(t).audit(); got[name] != c.want || got["d/keep"] != audit.OK {
+				t.Error(got)
 			}
-			// A check reads through a link, and has one word for other content.
-			if got := s.check()["d/f"]; got != checked && (what != "made a link" || got != audit.Corrupt) {
-				t.Errorf("check: %s", got)
+		})
+		t.Run(what+"/scrub", func(t *testing.T) {
+			want := map[bool]audit.Status{true: held, false: audit.Missing}[c.name == ""]
+			if what == "made a link" {
+				want = audit.Corrupt
 			}
-			updated := map[audit.Status]audit.Status{
-				audit.Modified: audit.Changed, audit.Missing: audit.Dropped, audit.Moved: audit.Added, audit.New: audit.Added,
-				audit.Corrupt: audit.Corrupt, audit.Unreadable: audit.Unreadable,
-			}[c.want]
-			if c.unseen {
-				updated = ""
+			if got := prepare(t).scrubToEnd(); got["d/f"] != want || got["d/keep"] != audit.OK {
+				t.Error(got)
 			}
-			damaged := c.want == audit.Corrupt || c.want == audit.Unreadable
+		})
+		t.Run(what+"/update", func(t *testing.T) {
+			s := prepare(t)
+			words := map[audit.Status]audit.Status{audit.OK: "", audit.Modified: audit.Changed, audit.Missing: audit.Dropped, audit.Moved: audit.Added, audit.New: audit.Added}
+			want, taken := words[held]
+			if !taken && !c.unseen {
+				want = held
+			}
 			for run := range 3 {
-				if got := s.update()[name]; got != updated {
-					t.Errorf("update %d: %q, want %q", run, got, updated)
+				if got := s.update()[name]; got != want {
+					t.Errorf("update %d: %q, want %q", run, got, want)
 				}
-				if !damaged {
-					updated = ""
+				if taken {
+					want = ""
 				}
 			}
-			if keeps := damaged || c.want == audit.OK || c.want == audit.Moved; s.holds(name, "good") != keeps {
+			if keeps := !taken || c.want == audit.OK || c.want == audit.Moved; s.holds(name, "good") != keeps {
 				t.Errorf("the good digest should be kept: %t", keeps)
 			}
-			if after := s.audit()[name]; damaged && after != c.want || !damaged && after != audit.OK && after != "" {
-				t.Errorf("audit afterwards: %s", after)
+			audited, scrubbed := s.audit()[name], s.scrubToEnd()[name]
+			if passes := func(s audit.Status) bool { return s == audit.OK || s == "" }; taken && !(passes(audited) && passes(scrubbed)) || !taken && (audited != c.want || scrubbed != held) {
+				t.Errorf("afterwards an audit says %q, and a scrub %q", audited, scrubbed)
 			}
 		})
 	}
@@ -148,6 +200,8 @@ func TestOnlyATellingTimeShowsTruncationInAMove(t *testing.T) {
 			s := newSite(t)
 			s.put("v1/a", "longer", c.a)
 			s.put("v1/b", "same", c.b)
+			s.put("x", "x", longAgo.Add(time.Hour))
+			s.put("y", "y", longAgo.Add(time.Hour))
 			s.update()
 			s.must(os.Rename("t/v1", "t/v2"))
 			s.put("v2/a", "long", c.a)
@@ -214,27 +268,11 @@ func TestAFileThatIsNeverAtRestIsRecorded(t *testing.T) {
 // a journal from an earlier release would resume nothing.
 func TestJournalKeysNeverChange(t *testing.T) {
 	j := newJob(t.Context(), Options{})
-	j.newTree("old").keepsInodes, j.newTree("new").keepsInodes = true, true
+	j.newTree("old")
+	j.newTree("new").keepsInodes = func() bool { return true }
 	r := queue.Result{Job: queue.Job{Path: "new/a", Algorithms: []*digest.Algorithm{digest.Builtin("md5")}}, Size: 1, ModTime: time.Unix(0, 2), ChangeTime: time.Unix(0, 3), Inode: 4}
 	if key := j.key(&r); hex.EncodeToString(key[:]) != "4327ec2cf989d0baa0c24bcedaedcb6c" {
 		t.Errorf("got %x", key)
-	}
-}
-
-func TestAnyDamageToTheStateIsNoticed(t *testing.T) {
-	want := &state{mounts: map[string]bool{"a\nb\xff": true}, damaged: map[string]string{"c \"d\"": "ff"}, key: "00"}
-	text := want.encode()
-	if got, err := decodeState(text); err != nil || !got.mounts["a\nb\xff"] || got.damaged["c \"d\""] != "ff" || got.key != "00" {
-		t.Fatalf("got %v and %v", got, err)
-	}
-	for i := range text {
-		changed := bytes.Clone(text)
-		changed[i] ^= 1
-		for _, bad := range [][]byte{changed, text[:i]} {
-			if _, err := decodeState(bad); err == nil {
-				t.Errorf("took %q", bad)
-			}
-		}
 	}
 }
 
@@ -249,9 +287,7 @@ func TestARenamedFolderThatCannotBeReadKeepsItsDigests(t *testing.T) {
 	s.must(os.Rename("t/d", "t/e"), os.Chmod("t/e", 0))
 	for range 2 {
 		found := findings{}
-		request := s.request(found)
-		request.Force = false
-		if _, err := request.Take(t.Context()); err != nil || found["d/f"] != audit.Unreadable || !s.holds("d/f", "good") {
+		if _, err := s.request(found).Take(t.Context()); err != nil || found["d/f"] != audit.Unreadable || !s.holds("d/f", "good") {
 			t.Errorf("got %v and %v", found, err)
 		}
 	}

@@ -24,14 +24,15 @@ type Location struct {
 	Path string
 }
 
-// Locate takes a path that is absolute and has no symbolic links.
-func Locate(dir string) (Location, error) {
-	fd, err := longpath.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+// Locate takes a directory by two names: any that can be opened, and the one that is absolute
+// and has no symbolic links.
+func Locate(name, dir string) (Location, error) {
+	fd, err := longpath.Open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err == unix.EACCES { // its files may still be opened by name
-		fd, err = longpath.Open(dir, unix.O_PATH|unix.O_DIRECTORY)
+		fd, err = longpath.Open(name, unix.O_PATH|unix.O_DIRECTORY)
 	}
 	if err != nil {
-		return Location{}, &os.PathError{Op: "open", Path: dir, Err: err}
+		return Location{}, &os.PathError{Op: "open", Path: name, Err: err}
 	}
 	defer unix.Close(fd)
 	mount := mountOf(fd)

@@ -128,12 +128,12 @@ func entryOf(name, text string, by audit.Algorithms) *audit.Item {
 }
 
 // fileFields cuts a file's entry up, without the cost of reading it.
-func fileFields(text string) (size, mtime, digest string, isFile bool) {
+func fileFields(text string) (mtime, digest string, isFile bool) {
 	text, isFile = strings.CutPrefix(text, "file ")
-	size, text, _ = strings.Cut(text, " ")
+	_, text, _ = strings.Cut(text, " ")
 	mtime, text, _ = strings.Cut(text, " ")
 	digest, _, _ = strings.Cut(text, " ")
-	return size, mtime, digest, isFile
+	return mtime, digest, isFile
 }
 
 func (c change) isDir() bool {

@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/manifest"
@@ -14,16 +14,18 @@ import (
 
 // This file answers questions about files by reading through the generations.
 
-// Former gives take the files of some sizes that the snapshot had once.
-func (h *History) Former(by audit.Algorithms, hasSize func(int64) bool, take func(*audit.Item)) error {
+// Former gives take the files that the snapshot had once, if their mtimes are wanted.
+func (h *History) Former(by audit.Algorithms, wanted func(time.Time) bool, take func(*audit.Item)) error {
 	var r reader
 	for n := range h.Generations {
-		if g := &h.Generations[n]; g.Algorithm == by.String() && !g.Begins {
-			for c := range r.changes(g) {
-				digits, _, _, isFile := fileFields(c.before)
-				if size, _ := strconv.ParseInt(digits, 10, 64); isFile && hasSize(size) && (c.status == audit.Dropped || c.status == audit.Changed) {
-					take(entryOf(c.name, c.before, by))
-				}
+		g := &h.Generations[n]
+		if g.Algorithm != by.String() {
+			continue
+		}
+		for c := range r.changes(g) {
+			mtime, _, isFile := fileFields(c.before)
+			if isFile && (c.status == audit.Dropped || c.status == audit.Changed) && wanted((&fields{rest: mtime}).mtime()) {
+				take(entryOf(c.name, c.before, by))
 			}
 		}
 	}
@@ -41,10 +43,10 @@ func (h *History) Since(digests map[string]int) error {
 	for n := range h.Generations {
 		g, brought := &h.Generations[n], map[string]bool{}
 		for c := range r.changes(g) {
-			if _, _, digits, _ := fileFields(c.before); unseen[digits] != "" {
+			if _, digits, _ := fileFields(c.before); unseen[digits] != "" {
 				delete(unseen, digits)
 			}
-			if _, _, digits, _ := fileFields(c.after); unseen[digits] != "" {
+			if _, digits, _ := fileFields(c.after); unseen[digits] != "" {
 				brought[digits] = true
 			}
 		}

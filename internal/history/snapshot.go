@@ -82,9 +82,9 @@ func (h *History) First(head Head, entries int, at time.Time) error {
 	return h.add(Generation{Time: at, Head: head, Begins: true, Counts: map[audit.Status]int{audit.Added: entries}})
 }
 
-// Adopt records a snapshot as the next generation, unless it is the last. It may have been
-// put back from a backup, taken afresh, or written by a release that kept no history.
-func (h *History) Adopt(path string, now time.Time) error {
+// Adopt makes a snapshot the next generation, unless it is the last. It may have been put
+// back from a backup, taken afresh, or written by a release that kept no history.
+func (h *History) Adopt(path string, now time.Time, durably bool) error {
 	if Seal(path) == h.Last().Seal {
 		return nil
 	}
@@ -93,6 +93,9 @@ func (h *History) Adopt(path string, now time.Time) error {
 		return err
 	}
 	defer s.Close()
+	if !durably {
+		return h.Include(s, now)
+	}
 	g, err := h.generationOf(s, now)
 	if err != nil {
 		return err
@@ -100,7 +103,7 @@ func (h *History) Adopt(path string, now time.Time) error {
 	return h.add(g)
 }
 
-// Include is [History.Adopt] for a reader. It writes nothing.
+// Include is [History.Adopt] for a snapshot that is open. It writes nothing.
 func (h *History) Include(s *Snapshot, now time.Time) error {
 	if s.Seal == h.Last().Seal {
 		return nil
