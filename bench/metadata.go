@@ -4,7 +4,7 @@ import "fmt"
 
 // metadataTable sets each job with metadata beside the same job without.
 func metadataTable(r *report) {
-	r.heading("Workload", "first `snapshot --metadata`", "`audit`", "`snapshot` again")
+	r.heading("Workload", "first `snapshot --metadata`", "`audit --cache keep`", "`snapshot` again")
 	row := func(name string, work func() workload) {
 		r.row(name, func() (cells []string) {
 			tree := work().tree

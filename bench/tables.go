@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/kdigest/kdigest/internal/history"
 )
 
 var outcomeColumns = []string{"kdigest", "Best peer", "Peer", "Over the peer", "Over the release"}
@@ -70,7 +72,10 @@ func update(program, tree string) command {
 
 func firstSnapshot(program, tree string) command {
 	c := update(program, tree)
-	c.before = func() { os.Remove(snapshotOf(program)) }
+	c.before = func() {
+		os.Remove(snapshotOf(program))
+		os.RemoveAll(history.Folder(snapshotOf(program)))
+	}
 	return c
 }
 
@@ -130,12 +135,12 @@ func backupJobs(program, tree string) []command {
 		{args: []string{program, "sha256", "-r", tree, "-o", list}, before: func() { os.Remove(list) }},
 		{args: []string{program, "check", list}},
 		firstSnapshot(program, tree),
-		{args: []string{program, "audit", snapshotOf(program), tree}},
+		{args: []string{program, "audit", "--cache", "keep", snapshotOf(program), tree}},
 		update(program, tree),
 	}
 }
 
-var backupColumns = []string{"`sha256 -r -o`", "`check`", "first `snapshot`", "`audit`", "`snapshot` again"}
+var backupColumns = []string{"`sha256 -r -o`", "`check`", "first `snapshot`", "`audit --cache keep`", "`snapshot` again"}
 
 func backupsTable(r *report) {
 	r.heading(append([]string{"Workload"}, backupColumns...)...)
@@ -154,6 +159,12 @@ func backupsTable(r *report) {
 	row("small", func() string { return small().tree })
 }
 
+// peak returns, in MiB, what GNU time has written down.
+func peak() string {
+	kib := must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(scratch + "/peak"))))))
+	return fmt.Sprintf("%.0f", float64(kib)/1024)
+}
+
 func memoryTable(r *report) {
 	r.heading("Job", "kdigest, MiB", "The release, MiB")
 	row := func(name string, job func(program string) command) {
@@ -162,8 +173,7 @@ func memoryTable(r *report) {
 				// A child of this process would count this one's memory as its own.
 				c.args = append([]string{"time", "-o", scratch + "/peak", "-f", "%M"}, c.args...)
 				c.time()
-				kib := must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(scratch + "/peak"))))))
-				cells = append(cells, fmt.Sprintf("%.0f", float64(kib)/1024))
+				cells = append(cells, peak())
 			}
 			return cells
 		})

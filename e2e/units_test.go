@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -56,5 +57,10 @@ func TestExampleServiceAlwaysScrubs(t *testing.T) {
 	p.write("my tree/a", []byte("longer"))
 	night(1, "1", "1")
 	p.write("my tree/a", []byte("good"))
+	night(0, "0", "0")
+
+	check(t, os.Truncate(p.path("my tree/a"), 0))
+	night(1, "1", "1")
+	args[slices.Index(args, "GUARD_OPTIONS=")] += "--volatile *"
 	night(0, "0", "0")
 }

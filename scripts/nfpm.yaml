@@ -14,5 +14,6 @@ contents:
   - {src: build/kdigest.zsh, dst: /usr/share/zsh/site-functions/_kdigest, packager: rpm}
   - {src: LICENSE, dst: /usr/share/doc/kdigest/copyright}
   - {src: README.md, dst: /usr/share/doc/kdigest/README.md}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/kdigest/CHANGELOG.md}
   - {src: docs/*, dst: /usr/share/doc/kdigest/docs/}
   - {src: examples/*, dst: /usr/share/doc/kdigest/examples/}

@@ -69,9 +69,23 @@ func (u *updater) weigh(c *comparison) error {
 			}
 		}
 	}
+	u.findBlocked()
 	u.entries.Sort()
 	u.told.Sort()
 	return nil
+}
+
+// findBlocked finds what has come in place of a file or a folder that stays recorded, and is of
+// another kind. It is added once that has been settled.
+func (u *updater) findBlocked() {
+	if len(u.holding) == 0 {
+		return
+	}
+	for i := range u.strays.New.Items() {
+		if u.holding[i.Name] || u.standing[i.Name] {
+			u.blocked[i.Name] = true
+		}
+	}
 }
 
 // addFormerFiles lets a file that comes back be compared with what it was when it left.

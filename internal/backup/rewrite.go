@@ -15,7 +15,7 @@ import (
 // the old file that it has been matched with, or nil.
 func (u *updater) arrivals(yield func(outcome, *audit.Item) bool) {
 	for n, i := range u.strays.New.All() {
-		if u.away.Cover(i.Name) {
+		if u.away.Cover(i.Name) || u.blocked.Cover(i.Name) {
 			continue
 		}
 		origin := u.strays.Origin(n)

@@ -32,6 +32,7 @@ type updater struct {
 	said    []said          // of each of those
 	held    []audit.Doubt   // for each old stray, why it stays recorded
 	holding audit.Places    // the folders above those
+	blocked audit.Places    // new names that cannot be recorded beside them
 	away    audit.Places    // where the snapshot stays as it is
 	hiding  audit.Places    // new directories that cannot be read, if anything has gone
 	carried map[string]bool // old names whose entries go on under new ones
@@ -47,7 +48,7 @@ type said struct {
 
 func (s *snapshotter) update(previous *list) error {
 	c := &comparison{known: s.known}
-	u := &updater{snapshotter: s, strays: &c.strays, previous: previous, holding: audit.Places{}, carried: map[string]bool{}}
+	u := &updater{snapshotter: s, strays: &c.strays, previous: previous, holding: audit.Places{}, blocked: audit.Places{}, carried: map[string]bool{}}
 	defer u.close()
 	if err := s.known.history.Adopt(s.target, s.Clock.Now(), !s.request.DryRun); err != nil {
 		return err

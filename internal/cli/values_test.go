@@ -1,6 +1,9 @@
 package cli
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestSizes(t *testing.T) {
 	const refused = -1
@@ -13,6 +16,19 @@ func TestSizes(t *testing.T) {
 		got := int64(refused)
 		if err := size(value, 1, &got); got != want || (err != nil) != (want == refused) {
 			t.Errorf("%q: got %d and %v", value, got, err)
+		}
+	}
+}
+
+func TestDurations(t *testing.T) {
+	const day = 24 * time.Hour
+	for text, want := range map[string]time.Duration{
+		"90m": 90 * time.Minute, "35d": 35 * day, "2w": 14 * day, "1.5d": 36 * time.Hour, "1w1d12h": 8*day + 12*time.Hour, "1ns": 1,
+		"": 0, "6": 0, "0s": 0, "d": 0, "-1d": 0, "1d1w": 0, "1e9w": 0, "NaNd": 0,
+	} {
+		var got time.Duration
+		if err := duration(text, &got); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q: got %v and %v", text, got, err)
 		}
 	}
 }
