@@ -83,7 +83,7 @@ func (s *snapshotter) noteTree(away audit.Places) {
 // conclude follows a run that has left the snapshot up to date.
 func (s *snapshotter) conclude() error {
 	k, h := s.known, s.known.history
-	for name := range k.copy.Findings {
+	for name := range k.copy.Findings.All() {
 		if !s.standing[name] {
 			k.clear(name)
 		}

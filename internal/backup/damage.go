@@ -44,7 +44,7 @@ func (k *knowledge) Damaged(p audit.Pair) bool {
 	}
 	if good != nil && !bytes.Equal(found, good) {
 		_, known := k.history.Damage[string(found)][string(good)]
-		if f, _ := k.finding(p.Old); known || f.Doubt() == audit.Corrupted && f.Detail == string(found) {
+		if f, _ := k.finding(p.Old); known || f.Doubt == audit.Corrupted && f.Detail == string(found) {
 			return true
 		}
 	}

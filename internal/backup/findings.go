@@ -47,7 +47,7 @@ func (k *knowledge) enterCopy(id string, updated bool) {
 // hasFilesOf reports whether a file that was found in another copy is the very one here.
 func (k *knowledge) hasFilesOf(other *history.Copy) bool {
 	tries := 64
-	for name, f := range other.Findings {
+	for name, f := range other.Findings.All() {
 		if f.Version <= audit.Absent || f.Status == audit.Unreadable {
 			continue
 		}
@@ -62,8 +62,8 @@ func (k *knowledge) hasFilesOf(other *history.Copy) bool {
 }
 
 func (k *knowledge) adopt(other *history.Copy) {
-	for name, f := range other.Findings {
-		if _, has := k.copy.Findings[name]; !has {
+	for name, f := range other.Findings.All() {
+		if _, has := k.findingOn(name); !has {
 			k.set(name, f)
 		}
 	}
@@ -86,33 +86,33 @@ func (k *knowledge) finding(recorded *audit.Item) (history.Finding, bool) {
 	return k.copy.Standing(recorded)
 }
 
-func (k *knowledge) findingOn(name string) (f history.Finding, has bool) {
+func (k *knowledge) findingOn(name string) (history.Finding, bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	f, has = k.copy.Findings[name]
-	return f, has
+	return k.copy.Findings.Get(name)
 }
 
+// set replaces the finding on a name, or with an empty one ends it.
 func (k *knowledge) set(name string, f history.Finding) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.copy != nil && k.copy.Findings[name] != f {
-		k.copy.Findings[name] = f
-		k.notes.Find(k.copy.ID, name, f)
-	}
-}
-
-func (k *knowledge) clear(name string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.copy == nil {
 		return
 	}
-	if _, has := k.copy.Findings[name]; has {
-		delete(k.copy.Findings, name)
+	last, _ := k.copy.Findings.Get(name)
+	if last.Status == "" && f.Status == "" {
+		return
+	}
+	k.copy.Findings.Set(name, f) // even the same one, so that the caller's name is the only copy in memory
+	switch {
+	case f.Status == "":
 		k.notes.Clear(k.copy.ID, name)
+	case f != last:
+		k.notes.Find(k.copy.ID, name, f)
 	}
 }
+
+func (k *knowledge) clear(name string) { k.set(name, history.Finding{}) }
 
 // findingOf returns what is to be remembered of a verdict, whose old item is the entry that
 // the snapshot has from now on. A change with a doubt is suspect.
@@ -124,13 +124,11 @@ func (k *knowledge) findingOf(v verdict) history.Finding {
 	}
 	switch {
 	case v.Status == audit.Corrupt:
-		return f.With(audit.Corrupted)
+		f.Doubt = audit.Corrupted
 	case v.Doubt != "":
-		f.Status, f.Among = audit.Suspect, last.Among
-		return f.With(v.Doubt)
-	case v.Status == audit.Unreadable, last.Doubt() == audit.Corrupted: // which shows no mending
-		f.Among = last.Among
-		return f.With(last.Doubt())
+		f.Status, f.Doubt, f.Among = audit.Suspect, v.Doubt, last.Among
+	case v.Status == audit.Unreadable, last.Doubt == audit.Corrupted: // which shows no mending
+		f.Doubt, f.Among = last.Doubt, last.Among
 	}
 	return f
 }

@@ -103,7 +103,7 @@ func (k *knowledge) Frozen(old *audit.Item) bool { return k.guarded(old) && k.gu
 
 func (k *knowledge) Earlier(old *audit.Item) audit.Doubt {
 	f, _ := k.finding(old)
-	switch doubt := f.Doubt(); {
+	switch doubt := f.Doubt; {
 	case doubt == "" || k.accepted.Cover(old.Name):
 		return ""
 	case doubt == audit.Corrupted || doubt == audit.Rewritten:
@@ -114,7 +114,7 @@ func (k *knowledge) Earlier(old *audit.Item) audit.Doubt {
 		// That takes a limit which the user has set: accepting 8 of 12 files must not let 4 through.
 		return ""
 	}
-	return f.Doubt()
+	return f.Doubt
 }
 
 // counts reports whether the loss of a recorded file's content counts towards the limit. One

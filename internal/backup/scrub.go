@@ -170,7 +170,7 @@ func (s *scrubber) standAt(c *history.Copy, path string) {
 		s.stands = c.Scrubs[s.shard]
 	}
 	s.totals.Pass = Pass{s.stands.Done, s.stands.Finished}
-	s.request.Saved(Place{Pass: s.totals.Pass, Untold: s.backlog.verdicts(nil), NoteFailure: func() { s.noteFailure("", path) }})
+	s.request.Saved(Place{Pass: s.totals.Pass, Untold: s.backlog.untold, NoteFailure: func() { s.noteFailure("", path) }})
 }
 
 func (s *scrubber) runLegs(h *history.History) (err error) {
@@ -281,6 +281,6 @@ func (s *scrubber) announce() {
 	path := s.last.known.copy.Path
 	s.request.Saved(Place{
 		Pass: s.totals.Pass, Unfinished: s.last.firstInLine(), NoteFailure: func() { s.noteFailure(s.copyID, path) },
-		Untold: func(yield func(audit.Finding) bool) { s.backlog.verdicts(s.backlog.waiting())(yield) },
+		Untold: s.backlog.untold,
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -120,14 +119,10 @@ func (l *leg) applyLimit() {
 	}
 	for _, name := range l.uncounted {
 		if f, _ := l.known.findingOn(name); f.Status == audit.Modified {
-			l.known.set(name, heldAmong(f, len(l.counted)))
+			f.Status, f.Doubt, f.Among = audit.Suspect, audit.TooMany, int32(len(l.counted))
+			l.known.set(name, f)
 			l.backlog.add(name)
 		}
 	}
 	l.uncounted = nil
-}
-
-func heldAmong(f history.Finding, among int) history.Finding {
-	f.Status, f.Among = audit.Suspect, int32(among)
-	return f.With(audit.TooMany)
 }

@@ -249,7 +249,7 @@ func (l *leg) jobFor(v *visit, fromStart *extra.Job) queue.Job {
 	if v.kept || v.next && v.old.Size >= editedUnread {
 		now, err := stat(job)
 		edited := err == nil && !audit.SameTime(v.old.ModTime, now.ModTime) && (now.Size != v.old.Size || v.restarts > 0)
-		if f, _ := l.known.finding(v.old); edited && f.Doubt() == "" {
+		if f, _ := l.known.finding(v.old); edited && f.Doubt == "" {
 			l.finish(visited{Result: now, unread: true})
 			return queue.Job{}
 		}

@@ -10,7 +10,8 @@ import (
 )
 
 // A backlog has the names whose findings a scrub is yet to report. Files finish in any
-// order, and findings are told in the order of their names, once in a run.
+// order, and findings are told in the order of their names, once in a run. One goroutine at
+// a time may use it, beside those that call untold.
 type backlog struct {
 	mu    sync.Mutex
 	known *knowledge
@@ -64,17 +65,26 @@ func (b *backlog) verdicts(names []string) iter.Seq[audit.Finding] {
 	}
 }
 
-// waiting returns the names in order.
+// waiting returns the names in order, until the next change.
 func (b *backlog) waiting() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	slices.Sort(b.names)
 	b.names = slices.Compact(b.names)
-	return slices.Clone(b.names)
+	return b.names
+}
+
+// untold is for any goroutine.
+func (b *backlog) untold(yield func(audit.Finding) bool) {
+	b.mu.Lock()
+	names := slices.Clone(b.names)
+	b.mu.Unlock()
+	slices.Sort(names)
+	b.verdicts(slices.Compact(names))(yield)
 }
 
 // tellBefore reports the findings before a name, but for changes that may yet turn out to be
-// too many, or to fill a folder. One goroutine at a time may call it, or add.
+// too many, or to fill a folder.
 func (b *backlog) tellBefore(limit string, report func(audit.Finding)) {
 	names := b.waiting()
 	end, _ := slices.BinarySearch(names, limit)

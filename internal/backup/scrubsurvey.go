@@ -92,7 +92,7 @@ func (l *leg) countOthers(lined bool, i *audit.Item) {
 	if !lined {
 		return
 	}
-	if f, _ := l.known.finding(i); f.Status == audit.Modified || f.Doubt() == audit.TooMany {
+	if f, _ := l.known.finding(i); f.Status == audit.Modified || f.Doubt == audit.TooMany {
 		l.counted[i.Name] = true
 	}
 }
@@ -129,7 +129,7 @@ func (l *leg) review(s *survey, i *audit.Item) (changed bool) {
 	}
 	if changed {
 		s.changed[i.Name] = true
-	} else if f.Version != audit.Absent && (f.Status == audit.Modified || f.Doubt() == audit.TooMany) && l.known.Settled(i) {
+	} else if f.Version != audit.Absent && (f.Status == audit.Modified || f.Doubt == audit.TooMany) && l.known.Settled(i) {
 		l.counted[i.Name], l.uncounted = true, append(l.uncounted, i.Name)
 	}
 	return changed
@@ -191,7 +191,7 @@ func (l *leg) open(h *history.History) (err error) {
 	l.known.guards = &l.request.Guards
 	l.familiar = l.familiar || h.Copies[l.copyID] != nil && len(h.Copies[l.copyID].Scrubs) > 0
 	l.known.enterCopy(l.copyID, false)
-	l.hasFindings = len(l.known.copy.Findings) > 0
+	l.hasFindings = !l.known.copy.Findings.Empty()
 	if l.last == nil {
 		l.standAt(l.known.copy, l.known.copy.Path)
 	}

@@ -47,7 +47,9 @@ func Locate(name, dir string) (Location, error) {
 		return Location{server + " " + nfsID(mount), path.Join("/", export, strings.TrimPrefix(dir, mount.Mountpoint))}, nil
 	case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
 		server, share, _ := strings.Cut(strings.TrimPrefix(mount.Source, "//"), "/")
-		return Location{strings.ToLower(server), path.Join("/", share, inner)}, nil
+		var fs unix.Statfs_t
+		unix.Fstatfs(fd, &fs) // for the volume's serial number, if the server gives one
+		return Location{fmt.Sprintf("%s %08x", strings.ToLower(server), uint32(fs.Fsid.Val[0])), path.Join("/", share, inner)}, nil
 	}
 	if id := volumeID(fd, sourceDevice(mount)); id != "" {
 		return Location{id, inner}, nil

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +71,7 @@ type Copy struct {
 	ID       string
 	Path     string // where it was last mounted; "" for one that an earlier release knew
 	Scrubs   map[walk.Shard]Scrub
-	Findings map[string]Finding // by name
+	Findings Findings
 }
 
 // A Scrub is how the scrubbing of a copy stands, or of a shard of it.
@@ -84,60 +83,11 @@ type Scrub struct {
 	Medium   bool      // that pass reached the medium for certain
 }
 
-// A Finding is a verdict on one file of a copy. It stands while the snapshot has the same
-// digest under the name, and is current while the file has the same version.
-type Finding struct {
-	Status  audit.Status
-	Detail  string // with Unreadable the reason, and otherwise the digest's bytes, if the file was read
-	Good    Tag
-	Version audit.Version
-	Among   int32 // with a doubt of TooMany, how many files that was
-	doubt   uint8 // a place in doubts, as there may be millions
-}
-
-var doubts = append([]audit.Doubt{""}, audit.Doubts()...)
-
-// Doubt returns why a change to the file is held back, if it is.
-func (f Finding) Doubt() audit.Doubt { return doubts[f.doubt] }
-
-// With returns the finding with another doubt.
-func (f Finding) With(d audit.Doubt) Finding {
-	f.doubt = uint8(slices.Index(doubts, d))
-	return f
-}
-
-// IsProblem tells a failure from a change that is only being counted.
-func (f Finding) IsProblem() bool { return f.Status != audit.Modified }
-
-// A Tag is the start of a digest, which is enough to tell an entry from its successor.
-type Tag uint64
-
-// TagOf returns that of a recorded file, or 0 for any other item.
-func TagOf(i *audit.Item) Tag {
-	if !i.IsFile() || i.Digests == nil {
-		return 0
-	}
-	var start [8]byte
-	copy(start[:], i.Digests[0])
-	return Tag(binary.BigEndian.Uint64(start[:]))
-}
-
-// Standing returns the finding on a recorded file, if there is one. The copy may be nil.
-func (c *Copy) Standing(recorded *audit.Item) (f Finding, stands bool) {
-	if c == nil || len(c.Findings) == 0 || !recorded.IsFile() {
-		return f, false
-	}
-	if f, stands = c.Findings[recorded.Name]; !stands || f.Good != TagOf(recorded) {
-		return Finding{}, false
-	}
-	return f, true
-}
-
 // Copy returns the one with an ID, which it adds if need be.
 func (f *Facts) Copy(id string) *Copy {
 	if f.Copies[id] == nil {
 		id = strings.Clone(id)
-		f.Copies[id] = &Copy{ID: id, Scrubs: map[walk.Shard]Scrub{}, Findings: map[string]Finding{}}
+		f.Copies[id] = &Copy{ID: id, Scrubs: map[walk.Shard]Scrub{}}
 	}
 	return f.Copies[id]
 }
@@ -145,8 +95,6 @@ func (f *Facts) Copy(id string) *Copy {
 func (f *Facts) readFile(path string) error {
 	return readLines(path, func(line []byte, _ int64) bool { return f.apply(string(line)) })
 }
-
-var findingStatuses = []audit.Status{audit.Corrupt, audit.Suspect, audit.Modified, audit.Missing, audit.Unreadable}
 
 // apply takes a line that [Notes] wrote, and reports whether it is one.
 func (f *Facts) apply(line string) bool {
@@ -186,7 +134,7 @@ func (f *Facts) apply(line string) bool {
 		f.applyFinding(&in)
 	case "cleared":
 		if c, name := f.Copies[in.word()], in.text(); c != nil {
-			delete(c.Findings, name)
+			c.Findings.Set(name, Finding{})
 		}
 	default:
 		return false
@@ -205,13 +153,12 @@ func (f *Facts) addDamage(d Damage) {
 
 func (f *Facts) applyFinding(in *fields) {
 	c := f.Copy(in.word())
-	status := slices.Index(findingStatuses, audit.Status(in.word()))
-	word, count, _ := strings.Cut(in.word(), "=")
-	doubt := slices.Index(doubts, audit.Doubt(word))
-	if in.expect(status >= 0 && doubt >= 0); in.bad {
+	status := audit.Status(in.word())
+	doubt, count, _ := strings.Cut(in.word(), "=")
+	if in.expect(status != "" && slices.Contains(statuses, status) && slices.Contains(doubts, audit.Doubt(doubt))); in.bad {
 		return
 	}
-	found := Finding{Status: findingStatuses[status], doubt: uint8(doubt), Good: Tag(in.hexNumber()), Version: audit.Version(in.hexNumber())}
+	found := Finding{Status: status, Doubt: audit.Doubt(doubt), Good: Tag(in.hexNumber()), Version: audit.Version(in.hexNumber())}
 	if count != "" {
 		among, err := strconv.ParseInt(count, 10, 32)
 		found.Among = int32(among)
@@ -223,5 +170,5 @@ func (f *Facts) applyFinding(in *fields) {
 	} else if in.rest != "" {
 		found.Detail = string(in.digest())
 	}
-	c.Findings[name] = found
+	c.Findings.Set(name, found)
 }

@@ -50,7 +50,7 @@ func everyFact() *Notes {
 	n.Accept([]byte{3})
 	n.Copy("c1", oddName)
 	n.Scrub("c1", walk.Shard{K: 1, N: 2}, Scrub{Time: then, Exit: 2, Done: 0.5, Finished: then, Medium: true})
-	n.Find("c1", oddName, Finding{Status: audit.Suspect, Detail: "\x01", Good: 7, Version: 9, Among: 12}.With(audit.TooMany))
+	n.Find("c1", oddName, Finding{Status: audit.Suspect, Detail: "\x01", Good: 7, Version: 9, Doubt: audit.TooMany, Among: 12})
 	n.Find("c1", "u", Finding{Status: audit.Unreadable, Detail: oddName})
 	return n
 }
@@ -59,7 +59,7 @@ func TestFactsOutlastTheirMerging(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, open(t).Save(everyFact(), ""))
 	want := open(t).Facts
-	if f := want.Copies["c1"].Findings[oddName]; f.Among != 12 || f.Doubt() != audit.TooMany || !want.Damage["\x01"]["\x02"].ModTime.Equal(time.Unix(-2, 5)) {
+	if f, _ := want.Copies["c1"].Findings.Get(oddName); f.Among != 12 || f.Doubt != audit.TooMany || !want.Damage["\x01"]["\x02"].ModTime.Equal(time.Unix(-2, 5)) {
 		t.Fatalf("got %+v", want)
 	}
 	// Writers share no lock, and each ends what it began.
@@ -81,11 +81,32 @@ func TestFactsOutlastTheirMerging(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	if got := open(t).Facts; !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, with %+v", got, got.Copies["c1"])
+	got := open(t).Facts
+	gotFindings, wantFindings := maps.Collect(got.Copies["c1"].Findings.All()), maps.Collect(want.Copies["c1"].Findings.All())
+	if got.Copies["c1"].Findings = want.Copies["c1"].Findings; !reflect.DeepEqual(got, want) || !maps.Equal(gotFindings, wantFindings) {
+		t.Errorf("got %+v, with %+v", got, gotFindings)
 	}
 	if files, _ := filepath.Glob("s.kdigest/*"); len(files) > 2*mergeAt {
 		t.Errorf("%d files are left", len(files))
+	}
+}
+
+func TestFindingsBehaveAsAMap(t *testing.T) {
+	var all Findings
+	random, want := rand.New(rand.NewPCG(1, 1)), map[string]Finding{}
+	for step := range 40_000 {
+		name, f := fmt.Sprint(random.IntN(10+step/4)), Finding{Status: audit.Corrupt, Good: Tag(step)}
+		if got, has := all.Get(name); got != want[name] || has != (got.Status != "") {
+			t.Fatalf("step %d: %s has %v", step, name, got)
+		}
+		if want[name] = f; step%3 == 0 {
+			f = Finding{}
+			delete(want, name)
+		}
+		all.Set(name, f)
+	}
+	if !maps.Equal(maps.Collect(all.All()), want) {
+		t.Error("All differs")
 	}
 }
 

@@ -2,7 +2,6 @@ package history
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -75,7 +74,7 @@ func (n *Notes) Scrub(id string, shard walk.Shard, s Scrub) {
 
 // Find notes a finding on a copy's file.
 func (n *Notes) Find(id, name string, f Finding) {
-	doubt := orNone(string(f.Doubt()))
+	doubt := orNone(string(f.Doubt))
 	if f.Among != 0 {
 		doubt += "=" + strconv.Itoa(int(f.Among))
 	}
@@ -198,8 +197,8 @@ func (f *Facts) write(d *draft) {
 		for shard, s := range c.Scrubs {
 			n.Scrub(id, shard, s)
 		}
-		for _, name := range slices.Sorted(maps.Keys(c.Findings)) {
-			n.Find(id, name, c.Findings[name])
+		for name, found := range c.Findings.All() {
+			n.Find(id, name, found)
 			flush()
 		}
 	}

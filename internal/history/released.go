@@ -115,7 +115,7 @@ func releasedFinding(status audit.Status, reason, good, bad, version string) rel
 	digest, _ := hex.DecodeString(bad)
 	d := releasedDamage{Finding{Status: status, Detail: string(digest)}, good, reason}
 	if status == audit.Corrupt || bad != "" {
-		d.Finding = d.With(audit.Corrupted)
+		d.Doubt = audit.Corrupted
 	}
 	var modified, changed int64
 	var inode uint64

@@ -52,14 +52,15 @@ func (h *History) Status(s *Snapshot) (Status, error) {
 			status.Copies = append(status.Copies, h.copyStatus(c))
 		}
 	}
-	if u.Seal != s.Seal || slices.ContainsFunc(copies, func(c *Copy) bool { return len(c.Findings) > 0 }) {
+	if u.Seal != s.Seal || slices.ContainsFunc(copies, func(c *Copy) bool { return !c.Findings.Empty() }) {
 		status.Files, status.Bytes = 0, 0
 		for i := range s.entries() {
 			status.add(i, copies)
 		}
 	}
 	for _, unread := range u.Unread {
-		if tree := h.Copy(h.Tree.Copy); tree.Findings[unread.Name].Status != audit.Unreadable {
+		tree := h.Copy(h.Tree.Copy)
+		if f, _ := tree.Findings.Get(unread.Name); f.Status != audit.Unreadable {
 			status.Problems = append(status.Problems, Problem{audit.Finding{Status: audit.Unreadable, Name: unread.Name, Err: errors.New(unread.Reason)}, tree})
 		}
 	}
@@ -88,7 +89,7 @@ func (f Finding) Verdict(name string) audit.Finding {
 	case audit.Unreadable:
 		v.Err = errors.New(f.Detail)
 	case audit.Suspect:
-		v.Doubt = f.Doubt()
+		v.Doubt = f.Doubt
 	}
 	return v
 }
