@@ -112,7 +112,7 @@ func (linux) policy(fd int) disk.Policy                   { return disk.PolicyOf
 func (linux) hardDisk(fd int, dev uint64) string          { return disk.HardDisk(fd, dev) }
 func (linux) adviseSequential(fd int)                     { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
 func (linux) uncached(fd int, of disk.Scope) []disk.Range { return disk.Uncached(fd, of) }
-func (linux) awaitWriters(fd int, size int64) { disk.AwaitWriters(fd, size) }
+func (linux) awaitWriters(fd int, size int64)             { disk.AwaitWriters(fd, size) }
 func (linux) purge(fd int)                                { disk.Purge(fd, disk.Scope{}) }
 
 func (linux) avoidCache(mode Cache, p *disk.Policy, fd int, of disk.Scope) disk.Avoidance {

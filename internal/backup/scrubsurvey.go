@@ -105,7 +105,7 @@ func (l *leg) review(s *survey, i *audit.Item) (changed bool) {
 	if !stands {
 		return false
 	}
-	i.Name = strings.Clone(i.Name) // it is kept, and the rest of its line need not be
+	i.Name = strings.Clone(i.Name)                             // it is kept, and the rest of its line need not be
 	if hangs(f) || l.place.hung && l.place.waiting == i.Name { // a look may hang too
 		s.problems = append(s.problems, i.Name)
 		return false
