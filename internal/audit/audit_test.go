@@ -42,6 +42,7 @@ type timesOnly struct{ times *Times }
 func (e timesOnly) Times() *Times          { return e.times }
 func (timesOnly) Shift() time.Duration     { return 0 }
 func (timesOnly) Originals(*Item) [][]byte { return nil }
+func (timesOnly) Doubted(Pair) bool        { return false }
 func (timesOnly) Sound(*Item) bool         { return false }
 
 func TestTheLimitOnChanges(t *testing.T) {

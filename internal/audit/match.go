@@ -34,6 +34,7 @@ func (s *Strays) Match(evidence Evidence) {
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return stamp(i), !i.ModTime.IsZero() }), nil)
 	s.match(sameContentAnd(func(i *Item) (string, bool) { return "", i.Size != 0 }), nil)
 	s.claimOrigins(s.originByTime)
+	s.claimOrigins(s.originByPlace)
 }
 
 func sameContentAnd(feature func(*Item) (string, bool)) rule {

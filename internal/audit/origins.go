@@ -3,6 +3,7 @@ package audit
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -22,6 +23,8 @@ type Evidence interface {
 	Shift() time.Duration
 	// Originals returns the digests of which a file's is known to be damage.
 	Originals(*Item) [][]byte
+	// Doubted reports whether a pair would be corrupt or held back, if it had one name.
+	Doubted(Pair) bool
 	// Sound reports whether a file has been accepted, or the old side has its content under its base name.
 	Sound(*Item) bool
 }
@@ -30,7 +33,15 @@ type Evidence interface {
 type origins struct {
 	byDigest, byName, byBase Index
 	byTime                   []timed
+	inFolder                 map[folderTime]int // how many there are; and with no time, of all times
 }
+
+type folderTime struct {
+	folder  string
+	seconds int64
+}
+
+const anyTime = math.MinInt64
 
 type timed struct {
 	nanoseconds int64
@@ -41,7 +52,7 @@ func (s *Strays) index() *origins {
 	if s.origins != nil {
 		return s.origins
 	}
-	o := new(origins)
+	o := &origins{inFolder: map[folderTime]int{}}
 	for n := range s.Old.Len() + s.Replaced.Len() {
 		old := s.old(n)
 		if !old.IsFile() || old.Digests == nil {
@@ -51,6 +62,9 @@ func (s *Strays) index() *origins {
 			o.byName.Add(norm.NFC.String(old.Name), n)
 			o.byBase.Add(baseAndSeconds(old.Name, old.ModTime, 0), n)
 			o.byTime = append(o.byTime, timed{old.ModTime.UnixNano(), uint32(n)})
+			if o.inFolder[folderTime{Parent(old.Name), anyTime}]++; old.ModTime.Nanosecond() == 0 {
+				o.inFolder[folderTime{Parent(old.Name), old.ModTime.Unix()}]++
+			}
 		}
 	}
 	slices.SortFunc(o.byTime, func(a, b timed) int { return cmp.Compare(a.nanoseconds, b.nanoseconds) })
@@ -155,8 +169,9 @@ func (s *Strays) originAt(new *Item, stamp time.Time) int {
 }
 
 // isBadCopy is the rule: the same size, and an mtime that is evidence. 10:00:03.123456 on
-// two files called a.jpg is, and so is a time that no other file has. The whole second
-// that a package gives to all its files in every version is not.
+// two files called a.jpg is, and so is a time that no other file has. So is a whole second
+// that most of its folder does not share, as in a camera's burst. The one that a package gives
+// to all its files in every version is not.
 //
 // A file that was cut short has lost its size, so it must have kept its base name, and
 // have a time of its own. A fraction of a second may be shared with files that have stayed, or
@@ -170,10 +185,10 @@ func (s *Strays) isBadCopy(at int, old, new *Item, stamp time.Time) bool {
 	sameBase, fraction := baseName(old.Name) == baseName(new.Name), old.ModTime.Nanosecond() != 0
 	ownTime := func() bool { return s.evidence.Times().onlyOne(old, stamp) }
 	switch {
-	case respelt:
+	case respelt, old.Name == new.Name:
 		return true
 	case old.Size == new.Size:
-		return sameBase && fraction || ownTime()
+		return sameBase && (fraction || s.index().standsOut(old)) || ownTime()
 	case new.Size < 0 || new.Size > old.Size || !sameBase || !s.unclaimed(at) || old.ModTime.Sub(stamp).Abs() >= time.Microsecond:
 		return false
 	}
@@ -184,6 +199,11 @@ func (s *Strays) isBadCopy(at int, old, new *Item, stamp time.Time) bool {
 func (o *origins) nearest(stamp time.Time) int {
 	at, _ := slices.BinarySearchFunc(o.byTime, stamp.UnixNano(), func(t timed, n int64) int { return cmp.Compare(t.nanoseconds, n) })
 	return at
+}
+
+func (o *origins) standsOut(old *Item) bool {
+	folder := Parent(old.Name)
+	return 2*o.inFolder[folderTime{folder, old.ModTime.Unix()}] <= o.inFolder[folderTime{folder, anyTime}]
 }
 
 // hasOnce takes the time of one of the files, and reports whether no other has it.
@@ -206,6 +226,18 @@ func (s *Strays) search(x *Index, key string, fits func(at int, old *Item) bool)
 		}
 	}
 	return -1
+}
+
+// originByPlace finds the file that has gone from the same place in a folder that has moved, if
+// what has become of it would not have passed there.
+func (s *Strays) originByPlace(new *Item) int {
+	name := s.formerName(new)
+	if name == new.Name || new.Digests == nil {
+		return -1
+	}
+	return s.search(&s.index().byName, norm.NFC.String(name), func(at int, old *Item) bool {
+		return at < len(s.taken) && !s.taken[at] && old.Name == name && s.evidence.Doubted(Pair{Old: old, New: new})
+	})
 }
 
 // formerName is what a new item was called, if it has moved as its neighbours have.

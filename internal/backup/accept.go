@@ -1,14 +1,35 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"iter"
+	"maps"
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 )
+
+// narrowAccepted has a folder with suspect files stand for just the files with findings in it.
+// Accepting it is the answer to those, and must not take rot that nobody has heard of.
+func (k *knowledge) narrowAccepted() {
+	folders := audit.Places{}
+	for name, f := range k.copy.Findings.All() {
+		for folder := range foldersAbove(name) {
+			if folder = cmp.Or(folder, rootName); f.Status == audit.Suspect && k.accepted[folder] {
+				folders[folder] = true
+			}
+		}
+	}
+	maps.DeleteFunc(k.accepted, func(name string, _ bool) bool { return folders[name] })
+	for name := range k.copy.Findings.All() {
+		if folders.Cover(name) {
+			k.accepted[name] = true
+		}
+	}
+}
 
 // acceptedNames takes each path as relative to the tree or to the current directory,
 // and refuses one that means something else in each. One that has gone must be recorded.

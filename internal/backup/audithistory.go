@@ -1,8 +1,6 @@
 package backup
 
 import (
-	"path"
-
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -78,10 +76,8 @@ func (a *auditor) remember(v verdict) {
 	if !a.learns || !v.Old.IsFile() || v.New == nil || v.New.Digests == nil {
 		return
 	}
-	if v.Status == audit.Corrupt && statusAlone(v.Pair) == audit.Corrupt {
-		whole := *v.Old
-		whole.Name = path.Join(a.lists[0].below, whole.Name)
-		k.learnDamage(audit.Pair{Old: &whole, New: v.New})
+	if v.Status == audit.Corrupt {
+		k.learnDamage(v.Pair, a.lists[0].below+v.Old.Name)
 	}
 	switch {
 	case v.From != "":

@@ -9,6 +9,7 @@ import (
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -134,6 +135,11 @@ func (a *auditor) knownBad() func(*audit.Item) bool {
 			a.fail(err)
 		} else {
 			h = opened
+		}
+	}
+	if t, isTree := a.old.(*tree); isTree && h.Tree.Copy != "" {
+		if id, _ := t.copyID(); id == h.Tree.Copy {
+			a.fail(&listing.Error{Name: a.lists[0].Name, Err: errors.New("it is a snapshot of the first side itself, and so shows no copy")})
 		}
 	}
 	unread := audit.Places{}

@@ -15,6 +15,7 @@ import (
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
 
@@ -121,9 +122,12 @@ func (k *knowledge) Sound(file *audit.Item) bool {
 	return isCopy || k.history.Accepted[string(found)]
 }
 
-// learnDamage notes what a corrupt pair shows. Content that is corrupt for being known as
-// another file's damage shows nothing new.
-func (k *knowledge) learnDamage(p audit.Pair) {
+// learnDamage notes what a corrupt pair shows, under the name that its old file has in the
+// snapshot. Content that is corrupt for being known as another file's damage shows nothing new.
+func (k *knowledge) learnDamage(p audit.Pair, name string) {
+	if p.Old == nil || statusAlone(p) != audit.Corrupt && (!k.Retimed(p) || k.mayBeEdit(p.Old, name)) {
+		return
+	}
 	bad, good := k.digestOf(p.New), k.digestOf(p.Old)
 	_, known := k.history.Damage[string(bad)][string(good)]
 	if bad == nil || good == nil || known || bytes.Equal(bad, good) || k.original(p.Old) != nil {
@@ -131,7 +135,18 @@ func (k *knowledge) learnDamage(p audit.Pair) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.notes.Damage(history.Damage{Bad: bad, BadSize: p.New.Size, Good: good, Size: p.Old.Size, ModTime: p.Old.ModTime, Name: p.Old.Name})
+	k.notes.Damage(history.Damage{Bad: bad, BadSize: p.New.Size, Good: good, Size: p.Old.Size, ModTime: p.Old.ModTime, Name: name})
+}
+
+// mayBeEdit reports whether a file has been written in the tree that updates read, if that is
+// another. A copy that keeps no times may then hold that edit, which the next update must take.
+func (k *knowledge) mayBeEdit(recorded *audit.Item, name string) bool {
+	source := k.history.Copies[k.history.Tree.Copy]
+	if source == nil || source == k.copy || source.Path == "" {
+		return false
+	}
+	now, err := stat(queue.Job{Path: source.Path + "/" + name})
+	return err == nil && !audit.SameTime(recorded.ModTime, now.ModTime)
 }
 
 // badSizes returns those of the known damage.

@@ -35,9 +35,9 @@ func (k *knowledge) enterCopy(id string, updated bool) {
 		case other.ID == history.ReleasedID(path), isNew && k.hasFilesOf(other) && !walk.IsDir(other.Path):
 			k.adopt(other)
 			k.replaceCopy(other)
-		case updated && wasUpdated && len(other.Scrubs) == 0:
+		case updated && wasUpdated && (len(other.Scrubs) == 0 || isNew && !walk.IsDir(other.Path)):
 			k.adopt(other)
-			k.replaceCopy(other)
+			k.notes.Forget(other.ID)
 		case updated && wasUpdated, isNew && (other.ID == history.UnknownTree || k.hasFilesOf(other)):
 			k.adopt(other)
 		}

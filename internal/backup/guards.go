@@ -13,6 +13,7 @@ import (
 type loss struct {
 	doubt  audit.Doubt
 	counts bool // towards the limit
+	link   bool // it is another name of a file that has been counted
 	judged bool // it is no edit, and has been dealt with
 }
 
@@ -21,7 +22,7 @@ func (u *updater) weigh(c *comparison) error {
 	if err := u.addFormerFiles(); err != nil {
 		return err
 	}
-	edited := make([]loss, u.strays.Edits.Len())
+	edited, versions := make([]loss, u.strays.Edits.Len()), map[audit.Version]bool{}
 	for n, v := range c.edits() {
 		switch edited[n].judged = v.Status != audit.Modified; {
 		case history.TagOf(v.Old) != history.TagOf(u.strays.Edit(n).Old):
@@ -31,6 +32,10 @@ func (u *updater) weigh(c *comparison) error {
 			u.decide(outcome{verdict: v})
 		default:
 			edited[n] = u.lossOf(v)
+			edited[n].link = v.New.Version != 0 && versions[v.New.Version]
+			if edited[n].counts {
+				versions[v.New.Version] = true
+			}
 		}
 	}
 	if err := u.checkLosses(); err != nil {
@@ -113,7 +118,8 @@ func (u *updater) addFormerFiles() error {
 func (u *updater) lossOf(v verdict) loss {
 	l := loss{doubt: v.Doubt, counts: u.known.counts(v.Old)}
 	earlier := u.known.Earlier(v.Old)
-	stands := earlier != "" && earlier != audit.TooMany || v.Doubt == audit.Frozen && v.New != nil
+	moveExplains := earlier == "" || earlier == audit.TooMany || earlier == audit.Backdated // a scrub may have come first
+	stands := !moveExplains || v.Doubt == audit.Frozen && v.New != nil
 	if l != (loss{}) && !stands && u.strays.Survives(v.Old) {
 		return loss{}
 	}
@@ -124,7 +130,7 @@ func (u *updater) lossOf(v verdict) loss {
 func (u *updater) applyLimit(groups ...[]loss) (among int) {
 	for _, group := range groups {
 		for _, l := range group {
-			if l.counts {
+			if l.counts && !l.link {
 				among++
 			}
 		}

@@ -24,12 +24,13 @@ type knowledge struct {
 	accepted audit.Places
 	forced   bool
 
-	times    func() *audit.Times
-	contents func() []content // of the recorded files, sorted
-	settled  func() int
-	retiming func() retiming
-	since    func() map[string]int // see [history.History.Since]
-	zeros    sync.Map              // the digests of so many, by size
+	times      func() *audit.Times
+	contents   func() []content // of the recorded files, sorted
+	settled    func() int
+	retiming   func() retiming
+	since      func() map[string]int       // see [history.History.Since]
+	formerTags func() map[history.Tag]bool // of the files that the snapshot had once, as a backup still may
+	zeros      sync.Map                    // the digests of so many, by size
 
 	mu    sync.Mutex    // for the copy's findings, and the notes
 	copy  *history.Copy // the tree's, or nil
@@ -53,6 +54,11 @@ func (j *job) newKnowledge(h *history.History, recorded iter.Seq[*audit.Item], b
 			}
 		}
 		return n
+	})
+	k.formerTags = sync.OnceValue(func() map[history.Tag]bool {
+		tags := map[history.Tag]bool{}
+		j.must(k.history.Former(k.by, func(time.Time) bool { return true }, func(i *audit.Item) { tags[history.TagOf(i)] = true }))
+		return tags
 	})
 	k.retiming, k.since = sync.OnceValue(k.findRetiming), sync.OnceValue(k.dateDamage)
 	return k
@@ -83,7 +89,15 @@ func (k *knowledge) Times() *audit.Times  { return k.times() }
 func (k *knowledge) Shift() time.Duration { return k.retiming().shift }
 
 func (k *knowledge) Retimed(p audit.Pair) bool {
-	return !k.isVolatile(p.Old) && k.retiming().explains(p.Old.ModTime, p.New.ModTime)
+	return !k.isVolatile(p.Old) && k.retiming().explains(p) && !k.formerTags()[history.TagOf(p.New)]
+}
+
+func (k *knowledge) Doubted(p audit.Pair) bool {
+	if statusAlone(p) == audit.Corrupt { // by an mtime that has not been taken for evidence
+		return k.Earlier(p.Old) != ""
+	}
+	finding, _ := audit.Judge(p, k)
+	return finding.Status == audit.Corrupt || finding.Doubt != ""
 }
 
 func (k *knowledge) isVolatile(old *audit.Item) bool {

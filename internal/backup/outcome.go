@@ -18,7 +18,11 @@ type outcome struct {
 // nil, is the old file that it has been matched with.
 func (s *snapshotter) arrival(i, origin *audit.Item) outcome {
 	if origin.IsFile() && i.IsFile() {
-		if v := s.known.judge(audit.Pair{Old: origin, New: i}); v.Status == audit.Corrupt || v.Status == audit.Unreadable {
+		v := s.known.judge(audit.Pair{Old: origin, New: i})
+		if v.Doubt != "" && !s.known.accepted.Cover(i.Name) {
+			v.Status = audit.Suspect
+		}
+		if v.Status == audit.Corrupt || v.Status == audit.Suspect || v.Status == audit.Unreadable {
 			return carried(v, origin)
 		}
 	}
@@ -53,12 +57,12 @@ func (s *snapshotter) remember(o outcome) {
 	k := s.known
 	switch {
 	case o.Status == audit.Corrupt:
-		if o.Old != nil && (statusAlone(o.Pair) == audit.Corrupt || k.Retimed(o.Pair)) {
-			k.learnDamage(o.Pair)
-		}
+		k.learnDamage(o.Pair, o.Name)
 		if o.record != nil {
 			o.Old = o.record
 		}
+		fallthrough
+	case o.Status == audit.Suspect:
 		k.set(o.Name, k.findingOf(o.verdict))
 		s.standing[o.Name] = true
 	case o.Status == audit.Unreadable:

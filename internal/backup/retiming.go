@@ -19,6 +19,9 @@ type retiming struct {
 	lost      bool
 	direction int
 	until     time.Time
+	// madeUp is set if all had one whole second, and all have another, as two versions of a
+	// package do. A file of another size is then a new version.
+	madeUp bool
 }
 
 const (
@@ -31,8 +34,9 @@ const (
 )
 
 // explains reports whether a file's mtime has moved as the intact files' have.
-func (r retiming) explains(old, new time.Time) bool {
-	if old.IsZero() || new.IsZero() {
+func (r retiming) explains(p audit.Pair) bool {
+	old, new := p.Old.ModTime, p.New.ModTime
+	if old.IsZero() || new.IsZero() || r.madeUp && p.Old.Size != p.New.Size {
 		return false
 	}
 	alike := r.shift != 0 && (new.Sub(old)-r.shift).Abs() <= coarsestTime
@@ -114,6 +118,9 @@ func retimingOf(pairs []audit.Pair) (r retiming) {
 		r.shift = zone
 		return r
 	}
+	r.madeUp = pairs[0].New.ModTime.Nanosecond() == 0 && !slices.ContainsFunc(pairs, func(p audit.Pair) bool {
+		return !p.Old.ModTime.Equal(pairs[0].Old.ModTime) || !p.New.ModTime.Equal(pairs[0].New.ModTime)
+	})
 	// The latest tenth may be edits, so the copy is given as long again, and at least an hour.
 	slices.SortFunc(stamps, time.Time.Compare)
 	early, late := stamps[len(stamps)/10], stamps[(len(stamps)-1)*9/10]

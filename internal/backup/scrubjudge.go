@@ -90,8 +90,10 @@ func (l *leg) judge(old *audit.Item, r *visited) verdict {
 // keep reports a verdict, or adds it to the findings, which are reported in their order.
 func (l *leg) keep(v verdict) {
 	k := l.known
-	if v.Status == audit.Corrupt && statusAlone(v.Pair) == audit.Corrupt {
-		k.learnDamage(v.Pair)
+	if v.Status == audit.Corrupt {
+		k.learnDamage(v.Pair, v.Name)
+	} else if v.Status == audit.Missing && v.Doubt == "" && k.isVolatile(v.Old) {
+		v.Status = audit.Modified
 	}
 	counts := v.Status == audit.Modified && k.counts(v.Old) && k.guards.Exceeded(math.MaxInt32, 0)
 	if v.Status == audit.OK || v.Status == audit.Modified && v.Doubt == "" && !counts {

@@ -16,6 +16,7 @@ import (
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/replace"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -125,6 +126,11 @@ func (s *snapshotter) take() (err error) {
 	}
 	if previous != nil {
 		defer previous.Close()
+	} else if len(h.Generations) > 0 {
+		if walk.Exists(s.target) {
+			return s.refuse("it is empty, though its history shows that it held digests; put it back from a backup, or remove it to begin afresh")
+		}
+		s.Warn(s.request.Output, "warning: it has a history, and is missing, so every file is recorded afresh; to keep the old digests, put it back from a backup")
 	}
 	if err := s.learn(h, previous); err != nil {
 		return err
@@ -271,10 +277,13 @@ func (s *snapshotter) learn(h *history.History, previous *list) (err error) {
 		return err
 	}
 	id, err := s.tree.copyID()
-	if err == nil {
-		s.known.enterCopy(id, true)
+	if err != nil {
+		return err
 	}
-	return err
+	if s.known.enterCopy(id, true); len(s.request.Accept) > 0 {
+		s.known.narrowAccepted()
+	}
+	return nil
 }
 
 // first records a tree that has no record yet. It may have a history all the same.
@@ -302,8 +311,10 @@ func (s *snapshotter) first() error {
 			o := s.arrival(next.New, nil)
 			s.remember(o)
 			if s.report(o.Finding); o.record != nil {
-				entries++
 				record(o.record)
+				if o.record.Kind != manifest.Dir {
+					entries++
+				}
 			}
 		}
 		s.noteTree(nil)

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/replace"
 )
 
@@ -52,6 +55,13 @@ func (in *invocation) status() error {
 func (in *invocation) readStatus() (status history.Status, err error) {
 	name, spare := in.operands[0], ""
 	if in.state != "" {
+		text, err := os.ReadFile(in.state)
+		if _, released := history.ParseScrubState(text); released {
+			err = &listing.Error{Name: in.state, Err: errors.New("it is from an earlier release; its next scrub puts what it knows where status can read it")}
+		}
+		if err != nil {
+			return status, err
+		}
 		spare = replace.Resolve(in.state) + history.Suffix
 	}
 	snapshot, err := history.OpenSnapshot(name)
@@ -116,15 +126,17 @@ func (in *invocation) printStatus(s history.Status) {
 	}
 	in.PrintText(fmt.Sprintf("%s: %s, %s; %s\n", console.Name(in.operands[0]), console.Count(s.Files, "file"), console.Bytes(float64(s.Bytes)), updated))
 	for _, c := range s.Copies {
-		pass := "no whole pass yet"
-		if !c.Finished.IsZero() {
-			pass = "last whole pass " + c.Finished.Local().Format(localTime) + ", not from the medium for certain"
-		}
-		if c.Medium {
-			pass = "last whole pass " + c.Finished.Local().Format(localTime) + ", from the medium"
+		pass, next := "last whole pass "+c.Finished.Local().Format(localTime), "next"
+		switch {
+		case c.Finished.IsZero():
+			pass, next = "no whole pass yet", "first"
+		case c.Medium:
+			pass += ", from the medium"
+		default:
+			pass += ", not from the medium for certain"
 		}
 		if c.Done < 1 {
-			pass += "; " + percent(c.Done) + " of the next is done"
+			pass += "; " + percent(c.Done) + " of the " + next + " is done"
 		}
 		in.PrintText(copyName(c.Copy, s.Copies) + ": " + pass + "\n")
 	}

@@ -136,6 +136,13 @@ func fileFields(text string) (mtime, digest string, isFile bool) {
 	return mtime, digest, isFile
 }
 
+// count leaves out the directories that come and go, as their files tell of that.
+func (c change) count(counts map[audit.Status]int) {
+	if !c.isDir() || c.status == audit.Metadata {
+		counts[c.status]++
+	}
+}
+
 func (c change) isDir() bool {
 	return strings.HasPrefix(c.before, "dir") || strings.HasPrefix(c.after, "dir")
 }

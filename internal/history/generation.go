@@ -171,7 +171,7 @@ func (h *History) Next() (*Next, error) {
 func (n *Next) Add(before, after *audit.Item, moved bool, from string) {
 	c := change{status: statusOf(before, after, moved), name: audit.Pair{Old: before, New: after}.Either().Name, from: from}
 	if c.before, c.after = entryText(before), entryText(after); c.before != c.after {
-		n.counts[c.status]++
+		c.count(n.counts)
 		n.line = c.append(n.line[:0])
 		n.draft.Write(n.line)
 	}

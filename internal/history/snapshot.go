@@ -144,7 +144,7 @@ func (h *History) generationOf(s *Snapshot, now time.Time) (Generation, error) {
 	defer known.Close()
 	entries := 0
 	for p := range audit.Merge(known.entries, s.entries()) {
-		if p.New != nil {
+		if p.New != nil && p.New.Kind != manifest.Dir {
 			entries++
 		}
 		if p.Old == nil {
@@ -154,7 +154,7 @@ func (h *History) generationOf(s *Snapshot, now time.Time) (Generation, error) {
 		if c := (change{name: p.Old.Name, before: entryText(before), after: entryText(p.New)}); c.before != c.after {
 			c.status = statusOf(before, p.New, false)
 			g.text = c.append(g.text)
-			g.Counts[c.status]++
+			c.count(g.Counts)
 		}
 	}
 	if g.Begins {
