@@ -67,6 +67,20 @@ func (c *content) peek(skip int) (string, bool) {
 	return c.ahead[skip].text, c.ahead[skip].problem == nil
 }
 
+// atHand returns the text of some of the next lines, as far as that needs no waiting.
+func (c *content) atHand(most int) (texts []string) {
+	for _, l := range c.ahead {
+		texts = append(texts, l.text)
+	}
+	for text := range c.r.lines.atHand() {
+		if len(texts) >= most {
+			break
+		}
+		texts = append(texts, strings.TrimSuffix(string(text), "\r"))
+	}
+	return texts
+}
+
 // unread makes next return lines again.
 func (c *content) unread(lines []line) { c.ahead = slices.Concat(lines, c.ahead) }
 

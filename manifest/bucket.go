@@ -21,6 +21,8 @@ type object struct {
 	unlisted        bool // it is a folder, whose objects the listing leaves out
 }
 
+const notRecursive = "the listing is not recursive, so the files in its folders are not checked"
+
 func openBucket(p *parser, l line) format {
 	b := bucket{parser: p}
 	switch text := unindent(l.text); {
@@ -48,7 +50,7 @@ func (b bucket) read(l line) bool {
 	switch {
 	case l.number == b.header:
 	case o.unlisted:
-		b.warn("the listing is not recursive, so the files in its folders are not checked")
+		b.warn(notRecursive)
 	case ok && o.etag != "":
 		size, _ := parseLength(o.size) // s3cmd may round it
 		b.emit(&fields{name: o.key, one: field{tag: "md5", digest: o.etag, etag: true}, size: size, layout: ownLayout})

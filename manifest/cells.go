@@ -7,10 +7,13 @@ import (
 	"strings"
 )
 
-const separators = "\t,;"
+const separators = "|\t,;"
 
 // splitCells returns the cells of one record, without their padding.
 func splitCells(record string, separator byte) (cells []string, err error) {
+	if separator == '|' {
+		return splitMarkdown(record), nil
+	}
 	comma := string(separator)
 	cells = strings.Split(record, comma)
 	quoted := func(cell string) bool { return strings.HasPrefix(strings.TrimLeft(cell, " "), `"`) }
@@ -34,6 +37,27 @@ func splitCells(record string, separator byte) (cells []string, err error) {
 		cells[i] = strings.Trim(cell, " \t\u00a0")
 	}
 	return cells, nil
+}
+
+// splitMarkdown returns the cells of a row between bars, without their code marks, emphasis and links.
+func splitMarkdown(record string) []string {
+	record = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(record), "|"), "|")
+	cells := strings.Split(strings.ReplaceAll(record, `\|`, "\x00"), "|")
+	for n, cell := range cells {
+		cell = strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|")
+		for _, marks := range [...][2]string{{"**", "**"}, {"[", ")"}, {"**", "**"}, {"<code>", "</code>"}, {"`", "`"}} {
+			inner, opens := strings.CutPrefix(cell, marks[0])
+			inner, closes := strings.CutSuffix(inner, marks[1])
+			if marks[0] == "[" {
+				inner, _, closes = strings.Cut(inner, "](")
+			}
+			if opens && closes {
+				cell = strings.TrimSpace(inner)
+			}
+		}
+		cells[n] = strings.ReplaceAll(cell, `\_`, "_")
+	}
+	return cells
 }
 
 // maxRecordLines is how many lines a record with line breaks in its cells may have.

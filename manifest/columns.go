@@ -28,6 +28,7 @@ type column struct {
 	rank int    // of a nameColumn: the highest is the best
 	// subject is the rest of the title, which ties "fastq_md5" to "fastq_ftp".
 	subject string
+	words   string // all but those that say nothing
 }
 
 // The ranks of name columns.
@@ -65,24 +66,36 @@ func isFiller(word string) bool {
 }
 
 // titleWords splits a title into lower-case words, and takes "file" out of them.
-func titleWords(title string) (words []string, ofFile bool) {
+func (p *parser) titleWords(title string) (words []string, ofFile bool) {
 	for word := range strings.FieldsFuncSeq(strings.ToLower(title), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
 		word, had := strings.CutPrefix(word, "file")
 		if ofFile = ofFile || had; word != "" && word != "s" {
-			words = append(words, word)
+			words = append(words, p.withoutNumber(word)...)
 		}
 	}
 	return words, ofFile
+}
+
+// withoutNumber splits "name2", "md5sum2" and "md52", and leaves "sha256" and "r2".
+func (p *parser) withoutNumber(word string) []string {
+	last := len(word) - 1
+	stem := listname.WithoutSums(word[:last])
+	hasMeaning := p.algorithms.isKnown(stem) || stem == "" && last > 0 || nameRank(stem) > 0 || isDigestWord(stem) || stem == "size" || stem == "bytes"
+	if !isDigit(word[last]) || !hasMeaning || p.algorithms.isKnown(word) || isDigestWord(word) {
+		return []string{word}
+	}
+	return []string{word[:last], word[last:]}
 }
 
 func (p *parser) columnFor(title string) column {
 	if len(title) > 64 {
 		return column{}
 	}
-	words, ofFile := titleWords(title)
+	words, ofFile := p.titleWords(title)
 	// without returns the column, with all but some of the words as its subject.
 	without := func(c column, from, to int) column {
 		c.subject = strings.Join(slices.DeleteFunc(slices.Concat(words[:from], words[to:]), isFiller), " ")
+		c.words = strings.Join(slices.DeleteFunc(slices.Clone(words), isFiller), " ")
 		return c
 	}
 	generic := slices.IndexFunc(words, isDigestWord)
@@ -141,64 +154,112 @@ type fileColumns struct {
 	url                           bool // even without a scheme
 }
 
-// arrange returns the sets of columns that are about files, or nil if columns are no
-// header of a checksum table.
-func arrange(columns []column) []fileColumns {
-	// best returns the highest column of a role and a subject, or -1.
-	best := func(r role, fits func(column) bool) int {
-		found := -1
-		for i, c := range columns {
-			if c.role == r && fits(c) && (found < 0 || c.rank > columns[found].rank) {
-				found = i
-			}
+// titled is the columns of a header.
+type titled []column
+
+// all returns the places of those of a role that fit, the best first.
+func (columns titled) all(r role, fits func(column) bool) (found []int) {
+	for i, c := range columns {
+		if c.role == r && fits(c) {
+			found = append(found, i)
 		}
-		return found
 	}
-	about := func(subject string) func(column) bool { return func(c column) bool { return c.subject == subject } }
-	usual := best(nameColumn, about(""))
-	if usual < 0 { // a "sample name" is no file's
-		usual = best(nameColumn, func(c column) bool { return c.rank != rankName })
+	slices.SortStableFunc(found, func(a, b int) int { return columns[b].rank - columns[a].rank })
+	return found
+}
+
+func about(subject string) func(column) bool {
+	return func(c column) bool { return c.subject == subject }
+}
+
+// nth returns the column of a role and a subject for a row's nth file, where titles repeat, or -1.
+func (columns titled) nth(r role, subject string, n int) int {
+	found := columns.all(r, about(subject))
+	if n >= len(found) || columns[found[n]].rank != columns[found[0]].rank {
+		return -1
 	}
-	var sets []fileColumns
-	add := func(name, digest int, subject string) {
+	return found[n]
+}
+
+// nameFor returns the column of names that a digest's title points to, or -1.
+func (columns titled) nameFor(digest int) (name, repeat int) {
+	c := columns[digest]
+	for _, earlier := range columns[:digest] {
+		if earlier == c {
+			repeat++
+		}
+	}
+	if name := columns.nth(nameColumn, c.subject, repeat); name >= 0 || c.subject == "" || repeat > 0 {
+		return name, repeat
+	}
+	isCalled := func(other column) bool { return other.words == c.subject } // "R1" and "R1_md5"
+	mentions := func(other column) bool {                                   // "forward_read_file" and "forward_md5"
+		return !slices.ContainsFunc(strings.Fields(c.subject), func(word string) bool { return !slices.Contains(strings.Fields(other.words), word) })
+	}
+	if found := slices.Concat(columns.all(nameColumn, isCalled), columns.all(otherColumn, isCalled)); len(found) > 0 {
+		return found[0], 0
+	}
+	if found := columns.all(nameColumn, mentions); len(found) == 1 {
+		return found[0], 0
+	}
+	return -1, 0
+}
+
+// arrange returns the sets of columns that are about files, or nil if columns are no header
+// of a checksum table. A digest goes with the name that its title points to. The others go
+// with the other names in their order, if they are as many.
+func arrange(columns titled) (sets []fileColumns) {
+	add := func(name, digest, repeat int) {
 		i := slices.IndexFunc(sets, func(s fileColumns) bool { return s.name == name })
 		if i < 0 {
-			i = len(sets)
-			set := fileColumns{name: name, base: name, folder: best(folderColumn, about(subject)), size: best(sizeColumn, about(subject)), algorithm: best(algorithmColumn, about(subject))}
-			set.url = columns[name].rank == rankURL || columns[name].rank == rankMirror
-			// Beside a column of names, a path may be only the folder.
-			if file := best(nameColumn, func(c column) bool { return c.subject == subject && c.rank == rankFile }); file >= 0 && columns[name].rank == rankPath {
-				set.folder, set.base = name, file
-			}
-			sets = append(sets, set)
+			i, sets = len(sets), append(sets, columns.setFor(name, columns[digest].subject, repeat))
 		}
 		sets[i].digests = append(sets[i].digests, digest)
 	}
-	var loose []int
-	digests := digestColumn
-	if best(digestColumn, func(column) bool { return true }) < 0 {
-		digests = etagColumn
+	every := func(column) bool { return true }
+	digests := columns.all(digestColumn, every)
+	if digests == nil {
+		digests = columns.all(etagColumn, every)
 	}
-	for i, c := range columns {
-		if c.role != digests {
-			continue
-		}
-		name := usual
-		if c.subject != "" {
-			if name = best(nameColumn, about(c.subject)); name < 0 {
-				name = best(otherColumn, about(c.subject)) // "R1" and "R1_md5"
-			}
-		}
-		if name >= 0 {
-			add(name, i, c.subject)
+	var loose []int
+	for _, i := range digests {
+		if name, repeat := columns.nameFor(i); name >= 0 {
+			add(name, i, repeat)
 		} else {
 			loose = append(loose, i)
 		}
 	}
-	if sets == nil && usual >= 0 {
-		for _, i := range loose {
-			add(usual, i, "")
+	free := columns.all(nameColumn, func(c column) bool { // a "sample name" is no file's
+		return (c.rank != rankName || c.subject == "") && !slices.ContainsFunc(sets, func(s fileColumns) bool { return columns[s.name].subject == c.subject })
+	})
+	if len(loose) == 0 || len(free) == 0 {
+		return sets
+	}
+	best := slices.DeleteFunc(slices.Clone(free), func(i int) bool { return columns[i].rank != columns[free[0]].rank })
+	tags := map[string]bool{}
+	for n, i := range loose {
+		switch c := columns[i]; {
+		case len(best) == len(loose) && (len(best) > 1 || sets == nil):
+			add(best[n], i, 0)
+		case len(loose) == 1 && len(best) == 1 && columns[best[0]].subject != "":
+			add(best[0], i, 0)
+		case len(loose) == len(digests) && !tags[c.tag] && c.subject == columns[loose[0]].subject:
+			add(free[0], i, 0)
+			tags[c.tag] = true
 		}
 	}
 	return sets
+}
+
+// setFor returns the columns that go with one of names.
+func (columns titled) setFor(name int, subject string, repeat int) fileColumns {
+	of := func(r role) int { return columns.nth(r, subject, repeat) }
+	set := fileColumns{name: name, base: name, folder: of(folderColumn), size: of(sizeColumn), algorithm: of(algorithmColumn)}
+	set.url = columns[name].rank == rankURL || columns[name].rank == rankMirror
+	// Beside a column of names, a path may be only the folder.
+	files := columns.all(nameColumn, func(c column) bool { return c.subject == columns[name].subject && c.rank == rankFile })
+	if len(files) > 0 && columns[name].rank == rankPath {
+		set.folder, set.base = name, files[0]
+	}
+	return set
 }

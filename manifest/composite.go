@@ -1,9 +1,11 @@
 package manifest
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/extra"
 )
 
@@ -65,10 +67,38 @@ func cutTreeTag(tag string) (algorithm string, ok bool) {
 	return tag[n:], strings.EqualFold(tag[n:], "sha1") || strings.EqualFold(tag[n:], "sha256")
 }
 
+// blobTag is that of Git's ID of a file.
+const blobTag = "git-blob"
+
+// hasComposites reports whether S3 makes composite checksums by an algorithm.
+func hasComposites(tag string) bool {
+	a := digest.Builtin(tag)
+	return a != nil && slices.Contains([]string{"crc32", "crc32c", "sha1", "sha256"}, a.Name())
+}
+
+// cutComposite takes apart S3's BASE64-PARTS, whose count may have been left out after the hyphen.
+func cutComposite(f field) (digits string, parts int, ok bool) {
+	at := strings.LastIndex(f.digest, "=-")
+	if at < 0 || !hasComposites(f.tag) {
+		return "", 0, false
+	}
+	digits, count := f.digest[:at+1], f.digest[at+2:]
+	if parts, _ = strconv.Atoi(count); count == "" {
+		return digits, extra.AnyParts, true
+	}
+	return digits, parts, parts >= 1 && parts <= extra.MaxParts
+}
+
 // unwrap returns a field as one of a plain algorithm, and what more it claims, if anything.
 func (r *resolver) unwrap(f field) (field, *extra.Claim) {
 	if algorithm, ok := cutTreeTag(f.tag); ok {
 		return field{tag: algorithm, digest: f.digest}, &extra.Claim{Tree: true}
+	}
+	if f.tag == blobTag {
+		return field{tag: "sha1", digest: f.digest}, &extra.Claim{Blob: true}
+	}
+	if digits, parts, ok := cutComposite(f); ok {
+		return field{tag: f.tag, digest: digits}, &extra.Claim{ETag: true, Parts: parts, PartSize: r.partSize}
 	}
 	digits, parts, ok := cutETag(f.digest)
 	switch {
@@ -93,6 +123,8 @@ func onlyForCheck(c *extra.Claim) string {
 	what := "a piece of a file"
 	if c.Tree {
 		what = "a whole tree"
+	} else if c.Blob {
+		what = "a file as Git stores it"
 	} else if c.ETag {
 		what = "an S3 upload's parts"
 	}

@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -74,44 +73,5 @@ func (p *parser) passOver(tag string, e *Entry) {
 	}
 	if e.Digests == nil {
 		p.require(e.Name, fmt.Sprintf("kdigest cannot compute %.24q, and the file has no other digest", tag))
-	}
-}
-
-// A comment mark can stand before an entry, or in place of its first byte. Where that
-// byte belongs to a name or a size, only the files can tell which.
-
-const hiddenEntry = "this comment looks like an entry whose first character is damaged"
-
-// maxDoubts bounds the time that a list of entries that are commented out can take.
-const maxDoubts = 200
-
-// doubtName looks for a file whose name lacks its first byte in a comment.
-func (p *parser) doubtName(rest string) {
-	sizeOf := p.algorithms.SizeOf
-	p.doubts++
-	if sizeOf == nil || p.doubts > maxDoubts || len(rest) > 4096 {
-		return
-	}
-	if _, whole := sizeOf(unindent(rest)); whole {
-		return
-	}
-	for c := int(' '); c <= 0xff; c++ {
-		name := string([]byte{byte(c)}) + rest
-		if _, found := sizeOf(name); found {
-			p.require(name, hiddenEntry)
-		}
-		if rest != "" && isBlank(rest[0]) { // or a name that begins with the mark lacks its second
-			name = "#" + name[:1] + rest[1:]
-			if _, found := sizeOf(name); found {
-				p.require(name, hiddenEntry)
-			}
-		}
-	}
-}
-
-// doubtSize looks for a file whose size lacks its first digit in a comment.
-func (p *parser) doubtSize(rest, name string) {
-	if size, found := p.algorithms.listedSize(name); found && strconv.FormatInt(size, 10)[1:] == rest {
-		p.require(name, hiddenEntry)
 	}
 }

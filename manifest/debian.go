@@ -42,7 +42,8 @@ func openDebian(p *parser, l line) format {
 	}
 	// Under a heading, GNU's two blanks may come before a name that begins with a number.
 	_, rest := cutWord(unindent(next))
-	likeGNU := len(rest)-len(unindent(rest)) == 2 && base != "release" && base != "inrelease"
+	hasField := func(l line) bool { _, value, isField := cutField(l.text); return isField && value != "" }
+	likeGNU := len(rest)-len(unindent(rest)) == 2 && !strings.HasSuffix(base, "release") && (len(p.head) < 2 || !hasField(p.head[len(p.head)-1]))
 	if !ok || !isBlank(next[0]) || len(f.one.digest) < 32 || likeGNU {
 		return nil
 	}

@@ -1,5 +1,13 @@
 package manifest
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/mhl"
+)
+
 // An opener returns its format if a line shows it, and otherwise nil. It may look
 // ahead, but takes no line and reports nothing.
 type opener func(p *parser, l line) format
@@ -8,6 +16,45 @@ type opener func(p *parser, l line) format
 var listOpeners = [...]opener{
 	openMtree, openDebian, openDistinfo, openGentoo, openWheel, openBucket,
 	openSevenZipRows, openSized, openLabelled, openBareTable,
+}
+
+// Formats returns the values of [Options.Format], which settle a list that has two readings.
+func Formats() []string {
+	return slices.Concat([]string{"gnu", "sfv", "table", "json", "mhl"}, sizedNames[:])
+}
+
+// openersFor returns those that may claim the list.
+func (p *parser) openersFor(format string) []opener {
+	switch format {
+	case "":
+		return listOpeners[:]
+	case "table":
+		return []opener{openBareTable}
+	case "sfv":
+		p.algorithms.hints.SFV = true
+	case "gnu":
+		p.algorithms.hints.SFV = false
+	default:
+		return []opener{openSized}
+	}
+	return nil
+}
+
+// documentReader returns what reads a list that is not made of lines, or nil.
+func (r *Reader) documentReader(head []byte) func(*parser) {
+	text, format := strings.TrimSpace(string(head[:min(len(head), 4096)])), r.algorithms.Format
+	if strings.HasPrefix(text, "<?xml") && !strings.Contains(text[1:], "<") { // the rest has yet to come down a pipe
+		text = string(r.lines.peek(512))
+	}
+	switch {
+	case format != "" && !slices.Contains(Formats(), format):
+		return func(p *parser) { p.err = fmt.Errorf("unknown format %q", format) }
+	case format == "json", format == "" && beginsJSON(text):
+		return (*parser).readJSON
+	case format == "mhl", format == "" && mhl.Begins(text):
+		return (*parser).readMHL
+	}
+	return nil
 }
 
 // sectionOpeners know the formats that begin with a heading, anywhere in a mixture.
@@ -57,7 +104,7 @@ func (p *parser) detect() {
 }
 
 func (p *parser) shows(l line) bool {
-	if p.current = p.open(listOpeners[:], l); p.current != nil {
+	if p.current = p.open(p.openersFor(p.algorithms.Format), l); p.current != nil {
 		return true
 	}
 	return p.mixture.shows(l)

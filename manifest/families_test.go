@@ -200,6 +200,21 @@ var families = []struct{ name, listName, files, algorithms, text string }{
 	{"trees", "", "CAB", "sha1", each("CAB", "TREE-SHA1 (<X>) = <sha1 X>\n")},
 	{"hashdeep -p", "", "ABC", "md5+", "%%%% HASHDEEP-1.0\n%%%% size,md5,filename\n##\n" + inPieces("%[1]d,%[2]x,%[3]s\n")},
 	{"md5deep -p", "", "ABC", "md5+", inPieces("%[2]x  %[3]s\n")},
+	{"names above", "", "AC", "md5", each("AC", "<X>\nMD5 checksum: <md5 X>\n\n")},
+	{"name and dash", "", "ACB", "md5?", each("ACB", "<X> - <md5 X>\n")},
+	{"Markdown", "", "ACB", "md5", "| File | MD5 |\n|---|---|\n" + each("ACB", "| `<X>` | `<md5 X>` |\n")},
+	{"CSV of mates", "", "ACBD", "md5", "id,file,md5,file2,md5sum2\n1,<A>,<md5 A>,<C>,<md5 C>\n2,<B>,<md5 B>,<D>,<md5 D>\n"},
+	{"JSON of rclone", "", "ADC", "md5,sha1+", "[\n{\"Path\":\"sub\",\"Size\":-1,\"IsDir\":true}" +
+		each("ADC", ",\n"+`{"Path":"<X>","Size":<size X>,"ModTime":"`+uploaded+`","IsDir":false,"Hashes":{"md5":"<md5 X>","SHA-1":"<sha1 X>"}}`) + "\n]\n"},
+	{"JSON of S3", "", "CA", "md5+", `{"Contents": [{"Key": "sub/", "ETag": "\"` + emptyMD5 + `\"", "Size": 0}` +
+		each("CA", `, {"Key": "<X>", "ETag": "\"<md5 X>-2\"", "ChecksumAlgorithm": ["CRC32"], "Size": <size X>, "Owner": {"ID": "<sha256 A>"}}`) + `], "Prefix": ""}`},
+	{"JSON of Zenodo", "", "AC", "md5", `{"metadata": {"creators": [{"name": "A"}]}, "files": [{"key": "<A>", "checksum": "md5:<md5 A>"}, {"checksum": "md5:<md5 C>", "key": "<C>"}]}`},
+	{"JSON of figshare", "", "AC", "md5+", `{"url": "https://example.org/1", "size": 9, "files": [{"name": "<A>", "size": <size A>, "supplied_md5": "", "computed_md5": "<md5 A>"},` +
+		`{"download_url": "https://example.org/2", "name": "<C>", "size": <size C>, "supplied_md5": "<md5 C>", "computed_md5": "<md5 C>"}]}`},
+	{"JSON of Hugging Face", "", "DA", "sha256+", `[{"type": "directory", "oid": "<sha1 B>", "size": 0, "path": "sub"}` +
+		each("DA", `,{"type": "file", "oid": "<sha1 B>", "size": <size X>, "lfs": {"oid": "<sha256 X>", "size": <size X>}, "xetHash": "<sha256 B>", "path": "<X>"}`) + "]"},
+	{"MHL", "", "AD", "md5+", "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<hashlist version=\"1.1\">\n" +
+		each("AD", "<hash><file><X></file><size><size X></size><md5><md5 X></md5></hash>\n") + "</hashlist>\n"},
 	{"labels", "", "AC", "sha1", each("AC", "File: <X>\nSHA-1: <sha1 X>\n\n")},
 }
 
@@ -251,7 +266,7 @@ func TestFamilies(t *testing.T) {
 			deliveries["from Windows"] = windows
 			deliveries["in UTF-16"] = string(inUTF16(windows, binary.LittleEndian))
 			deliveries["unfinished"] = strings.TrimRight(text, "\r\n")
-			if !strings.Contains(f.name, "sign") {
+			if isDocument := strings.HasPrefix(f.name, "JSON") || f.name == "MHL"; !strings.Contains(f.name, "sign") && !isDocument {
 				deliveries["signed"] = beginMessage + "\nHash: SHA256\n\n" + strings.ReplaceAll(text, "\n-", "\n- -") + signature
 			}
 		}

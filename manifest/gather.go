@@ -13,9 +13,10 @@ const maxGathered = 4 << 20
 // A gathering joins what lines far apart say of each file, so that it is read once.
 // Past a limit it starts afresh, and a file then has several entries.
 type gathering struct {
-	entries []Entry
-	byName  map[string]int
-	bytes   int
+	entries   []Entry
+	byName    map[string]int
+	downloads []int // the places of those that are named by URLs
+	bytes     int
 }
 
 // gather is emit for a format that spreads a file over several lines.
@@ -31,8 +32,22 @@ func (p *parser) gather(f *fields) {
 		earlier.Digests = append(earlier.Digests, e.Digests...)
 		return
 	}
+	p.hold(e)
+}
+
+// gatherDownload holds back an entry whose name depends on the others'.
+func (p *parser) gatherDownload(e Entry) {
+	p.hold(e)
+	p.gathered.downloads = append(p.gathered.downloads, len(p.gathered.entries)-1)
+}
+
+func (p *parser) hold(e Entry) {
+	g := &p.gathered
 	if len(g.entries) == reach || g.bytes > maxGathered {
 		p.flush()
+	}
+	if tell := p.algorithms.Extra.Held; tell != nil {
+		tell()
 	}
 	if g.byName == nil {
 		g.byName = map[string]int{}
@@ -50,6 +65,11 @@ func (g *gathering) find(name string) *Entry {
 }
 
 func (p *parser) flush() {
+	var downloads []*Entry
+	for _, at := range p.gathered.downloads {
+		downloads = append(downloads, &p.gathered.entries[at])
+	}
+	p.placeDownloads(downloads)
 	for _, e := range p.gathered.entries {
 		p.deliver(e)
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/kdigest/kdigest/internal/listtext"
 )
@@ -26,17 +27,16 @@ type lineReader struct {
 // sniff finds the encoding and the terminator, and returns the text that it saw.
 // It waits for no more than one line, as the list may be coming down a pipe.
 func (l *lineReader) sniff(r io.Reader, encoding string) []byte {
-	l.in = bufio.NewReaderSize(r, bufferSize)
-	if l.beginsSnapshot() {
-		encoding = ""
-	}
-	if text, err := listtext.Decode(l.in, encoding); err != nil {
-		l.err = err
-	} else {
-		l.in = bufio.NewReaderSize(text, bufferSize)
+	raw := bufio.NewReaderSize(r, bufferSize)
+	if l.in = raw; !l.beginsSnapshot() {
+		text, err := listtext.Decode(raw, encoding)
+		if l.in = bufio.NewReaderSize(text, bufferSize); err != nil {
+			l.err = err
+		}
 	}
 	head := l.peek(l.in.Buffered())
-	for !bytes.ContainsAny(head, "\n\x00") && len(head) < bufferSize && len(l.peek(len(head)+1)) > len(head) {
+	wantsMore := func() bool { return !bytes.ContainsAny(head, "\n\x00") || l.in != raw && raw.Buffered() > 0 }
+	for wantsMore() && len(head) < bufferSize && len(l.peek(len(head)+1)) > len(head) {
 		head = l.peek(l.in.Buffered())
 	}
 	head = l.peek(l.in.Buffered())
@@ -54,6 +54,12 @@ func (l *lineReader) sniff(r io.Reader, encoding string) []byte {
 // beginsSnapshot reports whether the names are bytes, whatever other lists' are.
 func (l *lineReader) beginsSnapshot() bool {
 	return len(l.peek(1)) > 0 && bytes.HasPrefix(l.peek(l.in.Buffered()), []byte(snapshotMagic))
+}
+
+// atHand returns the whole lines that can be had without waiting.
+func (l *lineReader) atHand() iter.Seq[[]byte] {
+	buffered, _ := l.in.Peek(l.in.Buffered())
+	return bytes.SplitSeq(buffered[:max(bytes.LastIndexByte(buffered, l.terminator), 0)], []byte{l.terminator})
 }
 
 // peek keeps the error, which a bufio.Reader reports only once.

@@ -115,6 +115,8 @@ func (m *mixture) digestFirst(text string, f *fields) bool {
 	switch {
 	case marked:
 		name = rest[2:]
+	case strings.HasPrefix(rest, " - ") && strings.TrimSpace(rest) != "-":
+		name = rest[3:]
 	case strings.HasPrefix(rest, " ?"): // TeraCopy's "?SHA256*name"
 		name = rest[1:]
 		if tag, after, ok := strings.Cut(rest[2:], "*"); ok && m.algorithms.isKnown(tag) {
@@ -129,7 +131,7 @@ func (m *mixture) digestFirst(text string, f *fields) bool {
 			return false
 		}
 	}
-	if m.algorithms.hints.Bag && !escaped {
+	if m.algorithms.hints.Bag && !escaped && !m.algorithms.Extra.LiteralPercent {
 		name = listtext.UnescapePercent(unindent(name))
 	}
 	*f = fields{name: name, one: sum, escaped: escaped, layout: digestFirst, tabbed: strings.HasPrefix(rest, "\t")}

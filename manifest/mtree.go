@@ -83,7 +83,8 @@ func (m *mtree) continued(text string) string {
 type keywords struct {
 	kind, size string
 	sums       []field
-	optional   bool
+	optional   bool // the file may be absent
+	unchecked  bool // it needs no digest
 }
 
 func (m *mtree) keywords(words []string) (k keywords, err error) {
@@ -99,7 +100,7 @@ func (m *mtree) keywords(words []string) (k keywords, err error) {
 		case !hasValue && key != "optional" && key != "nochange" && key != "ignore":
 			return k, errors.New("this line has a word that is no keyword of mtree")
 		case !hasValue:
-			k.optional = true
+			k.optional, k.unchecked = k.optional || key == "optional", true
 		case key == "type":
 			k.kind = value
 		case key == "size":
@@ -158,7 +159,7 @@ func (m *mtree) record(name string, words []string) error {
 	}
 	size, sized := parseLength(k.size)
 	switch {
-	case !isFile, k.sums == nil && k.optional:
+	case !isFile, k.sums == nil && k.unchecked:
 		return nil
 	case k.sums == nil:
 		return errors.New("this file has no digest; mtree writes them with -K sha256, and bsdtar with --options sha256")
@@ -168,10 +169,7 @@ func (m *mtree) record(name string, words []string) error {
 	if !strings.Contains(name, "/") {
 		name = string(m.folder) + name
 	}
-	if name = strings.TrimPrefix(name, "./"); name == "-" { // which is no standard input
-		name = "./-"
-	}
-	m.emit(&fields{name: name, sums: k.sums, size: size, layout: ownLayout})
+	m.emit(&fields{name: strings.TrimPrefix(name, "./"), sums: k.sums, size: size, layout: ownLayout, optional: k.optional})
 	return nil
 }
 

@@ -31,9 +31,12 @@ func (m *mixture) digestLast(text string, f *fields) bool {
 	if len(sums) > 1 {
 		m.markUnknown(sums)
 	}
-	name, ok := strings.CutSuffix(trimEnd(rest), " =")
-	if !ok {
-		name = strings.TrimSuffix(name, ":")
+	name := trimEnd(rest)
+	for _, separator := range [...]string{" =", " -", " –", " —", ":"} {
+		if before, ok := strings.CutSuffix(name, separator); ok {
+			name = trimEnd(before)
+			break
+		}
 	}
 	if len(sums) == 1 && m.algorithms.hints.Sidecar != "" && m.algorithms.isTag(name) { // "SHA256: DIGEST"
 		sums[0].tag, name = name, ""

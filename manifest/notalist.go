@@ -34,6 +34,9 @@ func otherThanList(head []byte) string {
 	case kind.What != "":
 		return "this is " + kind.What + notAList
 	}
+	if len(head) >= 4 && (head[0] == 0) != (head[1] == 0) && (head[0] == 0) == (head[2] == 0) && (head[1] == 0) == (head[3] == 0) && controls*3 > len(sample) {
+		return "this has NUL bytes between its characters; if it is UTF-16 without a byte order mark, give --encoding utf-16le or utf-16be"
+	}
 	if controls*16 < len(sample) {
 		return ""
 	}
@@ -53,19 +56,15 @@ func beginsAsEntry(record []byte) bool {
 
 // markup names the kinds of text that other programs would have to read.
 func markup(head []byte) string {
-	text := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(string(head[:min(len(head), 2048)]), "\ufeff")))
+	text := strings.ToLower(strings.TrimSpace(string(head[:min(len(head), 2048)])))
 	isXML := strings.HasPrefix(text, "<?xml")
 	switch {
-	case strings.HasPrefix(text, "<hashlist"), isXML && strings.Contains(text, "<hashlist"):
-		return "this is a Media Hash List (MHL), which kdigest does not read"
 	case isXML && strings.Contains(text, "<html"):
 		return webPage
 	case isXML && strings.Contains(text, "<error"):
 		return "this is a server's error message in XML, not a checksum list; did the download fail?"
 	case isXML:
 		return "this is an XML document, which kdigest does not read as a checksum list"
-	case strings.HasPrefix(text, `{"`), strings.HasPrefix(text, `[{"`), strings.HasPrefix(text, "{\n"), strings.HasPrefix(text, "{\r\n"):
-		return "this is JSON, which kdigest does not read as a checksum list"
 	case strings.HasPrefix(text, strings.ToLower(beginSignature)) && strings.HasSuffix(text, strings.ToLower(endSignature)):
 		return "this is a detached signature, not a checksum list; gpg --verify checks it"
 	}

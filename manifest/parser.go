@@ -5,7 +5,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listname"
 )
 
@@ -44,7 +46,14 @@ func newParser(r *Reader, head []byte, yield func(Entry, *Problem) bool) *parser
 
 func (p *parser) going() bool { return !p.stopped && p.err == nil }
 
-func (p *parser) run() {
+func (p *parser) run(read func(*parser)) {
+	read(p)
+	p.flush()
+	p.flushPieces()
+	p.reportUncovered()
+}
+
+func (p *parser) readLines() {
 	p.detect()
 	for p.going() {
 		l, ok := p.in.next()
@@ -54,8 +63,6 @@ func (p *parser) run() {
 		p.read(l)
 	}
 	p.flush()
-	p.flushPieces()
-	p.reportUncovered()
 	if p.going() && p.lines.err == io.EOF && p.in.truncated() {
 		p.err = errors.New("the signed list ends before its signature does: it is truncated")
 	}
@@ -105,15 +112,18 @@ func (p *parser) warn(warning string) {
 
 // fields are an entry taken apart, before its algorithms and digests are checked.
 type fields struct {
-	name    string // empty for a bare digest
-	one     field
-	sums    []field // instead of one
-	size    length
-	blocks  uint32
-	layout  layout
-	escaped bool
-	beside  bool
-	tabbed  bool // a tab follows the digest
+	name     string // empty for a bare digest
+	one      field
+	sums     []field // instead of one
+	size     length
+	blocks   uint32
+	modTime  time.Time
+	layout   layout
+	isURL    bool // even without a scheme
+	optional bool
+	escaped  bool
+	beside   bool
+	tabbed   bool // a tab follows the digest
 }
 
 // A field is a digest as written, and its algorithm if the list says.
@@ -130,7 +140,28 @@ func (p *parser) column(tag, digest string) field {
 
 // emit yields the entry, or the problem, that fields make.
 func (p *parser) emit(f *fields) {
+	isURL := false
+	if f.layout >= inCells {
+		f.name, isURL = pathOfURL(f.name, f.isURL)
+	}
+	switch e, ok := p.entry(f); {
+	case ok && isURL:
+		p.gatherDownload(e)
+	case ok:
+		p.deliver(e)
+	}
+}
+
+// emitSize yields an entry that has no digest, and so can be checked only by its size.
+func (p *parser) emitSize(f *fields) {
+	if !p.algorithms.Extra.Composites || p.algorithms.Key != nil {
+		p.damaged("this file has a size and no digest, which only 'kdigest check' compares")
+		return
+	}
+	p.warn("some files have no digest, so only their sizes are checked")
+	f.one = field{tag: "md5", digest: emptyMD5}
 	if e, ok := p.entry(f); ok {
+		e.Extra = &extra.Claim{SizeOnly: true}
 		p.deliver(e)
 	}
 }
@@ -145,17 +176,20 @@ func (p *parser) deliver(e Entry) {
 
 // entry reports any problem itself if it returns false.
 func (p *parser) entry(f *fields) (e Entry, ok bool) {
-	e = Entry{Name: f.name, Size: f.size.bytes(), Line: p.at, Beside: f.beside, blocks: f.blocks}
+	e = Entry{Name: f.name, Size: f.size.bytes(), ModTime: f.modTime, Line: p.at, Beside: f.beside, blocks: f.blocks}
 	if f.escaped {
 		if e.Name, ok = Unescape(f.name); !ok {
 			p.damaged("invalid escape in the file name")
 			return e, false
 		}
 	}
+	if e.Name == "-" && f.layout >= inCells { // only the tools that read standard input call it so
+		e.Name = "./-"
+	}
 	if sidecar := p.algorithms.hints.Sidecar; (e.Name == "" || e.Name == "-") && sidecar != "" {
 		e.Name, e.Beside = sidecar, true
 	}
-	if e.Name == "" {
+	if e.Name == "" || strings.IndexByte(e.Name, 0) >= 0 {
 		p.damaged("a digest without a file name")
 		return e, false
 	}
@@ -177,7 +211,7 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 		case isFolderObject(&e, s, claim):
 			return e, false
 		case claim.Composite() && len(sums) > 1: // the others are of the file's bytes
-			passedOver, sums[i].tag = i, "a multipart ETag"
+			passedOver, sums[i].tag = i, "a digest of parts"
 			continue
 		case claim.Composite() && !p.algorithms.Extra.Composites:
 			p.damaged(onlyForCheck(claim))
@@ -199,6 +233,9 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 			e.Algorithms = append(e.Algorithms, algorithm...) // copies: the first has no room
 		}
 		e.Digests, e.Guessed = append(e.Digests, sum), e.Guessed || guessed
+	}
+	if f.optional {
+		e.Extra = &extra.Claim{Optional: true}
 	}
 	p.shape = shapeOf(f)
 	if passedOver >= 0 {

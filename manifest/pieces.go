@@ -34,27 +34,6 @@ func cutPiece(name string) (file string, part extra.Part, ok bool) {
 	return name[:at], extra.Part{Offset: first.bytes(), Length: int64(last-first) + 1}, okFirst && okLast && first <= last
 }
 
-func (r *resolver) exists(name string) bool {
-	if r.SizeOf == nil {
-		return false
-	}
-	_, found := r.SizeOf(name)
-	return found
-}
-
-// listedSize returns the size that a sound entry of that name would have.
-func (r *resolver) listedSize(name string) (size int64, found bool) {
-	if r.SizeOf == nil {
-		return 0, false
-	}
-	size, found = r.SizeOf(name)
-	if file, part, isPiece := cutPiece(name); isPiece && !found {
-		size, found = r.SizeOf(file)
-		size = max(min(part.Length, size-part.Offset), 0)
-	}
-	return size, found
-}
-
 // piecework is the files whose pieces have been met, in that order.
 type piecework struct {
 	files  []*Entry
@@ -64,7 +43,7 @@ type piecework struct {
 // takePiece reports whether an entry is a piece, which it then keeps or refuses.
 func (p *parser) takePiece(e *Entry) bool {
 	file, part, ok := cutPiece(e.Name)
-	if !ok || e.Extra != nil || p.algorithms.exists(e.Name) {
+	if !ok || e.Extra != nil || p.exists(e.Name) {
 		return false
 	}
 	if tell := p.algorithms.Extra.Piece; tell != nil {
@@ -72,7 +51,7 @@ func (p *parser) takePiece(e *Entry) bool {
 	}
 	if !p.algorithms.Extra.Composites {
 		// Where no file is in sight, as between two lists, pieces compare by their names.
-		if ok = p.algorithms.exists(file); ok {
+		if ok = p.exists(file); ok {
 			p.report(&Problem{Line: e.Line, Damaged: true, Reason: onlyForCheck(new(extra.Claim))})
 		}
 		return ok

@@ -10,6 +10,7 @@ import (
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/mhl"
 )
 
 // Options say what is known of a list besides its content.
@@ -29,6 +30,8 @@ type Options struct {
 	// Encoding names the character set of a list without a byte order mark, such as
 	// "windows-1252". If it is empty, names are bytes. See [CheckEncoding].
 	Encoding string
+	// Format, if set, is the one of [Formats] that the list is read as.
+	Format string
 	// SizeOf, if set, returns the size of the file that a name means, or false if
 	// there is none. It is asked only about the few lines that can be read in two
 	// ways: ";ne.iso 352441C2" is a comment, unless one.iso is there and not listed.
@@ -43,6 +46,7 @@ func CheckEncoding(name string) error { return listtext.CheckEncoding(name) }
 // A Reader reads one list, once.
 type Reader struct {
 	source     io.Reader
+	history    *mhl.History // in its place
 	lines      lineReader
 	algorithms resolver
 
@@ -76,13 +80,21 @@ func (r *Reader) Entries() iter.Seq[Entry] {
 // is neither an entry nor a comment. Call [Reader.Err] afterwards.
 func (r *Reader) All() iter.Seq2[Entry, *Problem] {
 	return func(yield func(Entry, *Problem) bool) {
+		if r.history != nil {
+			newParser(r, nil, yield).run((*parser).readHistory)
+			return
+		}
 		head := r.lines.sniff(r.source, r.algorithms.Encoding)
-		if what := otherThanList(head); what != "" {
+		read, what := r.documentReader(head), otherThanList(head)
+		switch {
+		case read != nil:
+			newParser(r, nil, yield).run(read)
+		case what != "":
 			r.err = errors.New(what)
-		} else if isSnapshot(head) {
+		case isSnapshot(head):
 			r.err = r.readSnapshot(head, yield)
-		} else {
-			newParser(r, head, yield).run()
+		default:
+			newParser(r, head, yield).run((*parser).readLines)
 		}
 	}
 }

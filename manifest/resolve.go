@@ -224,6 +224,8 @@ func ParseDigest(text string, options Options) (Entry, error) {
 	f := field{digest: strings.Join(strings.Fields(text), "")}
 	if tag, digits, _ := strings.Cut(f.digest, ":"); strings.Count(f.digest, ":") == 1 {
 		f = field{tag: tag, digest: digits}
+	} else if strings.Contains(f.digest, "=-") && !strings.Contains(f.digest, ":") {
+		return Entry{}, errors.New("this looks like S3's composite checksum of parts; put its algorithm before it, as in crc32c:")
 	} else if i := strings.LastIndexAny(f.digest, ":-"); i > 0 && r.isTag(f.digest[:i]) {
 		f = field{tag: f.digest[:i], digest: f.digest[i+1:]}
 	}
@@ -231,6 +233,9 @@ func ParseDigest(text string, options Options) (Entry, error) {
 		f.tag, f.etag = "md5", true
 	}
 	f.digest = asETag(f.digest)
+	if strings.HasSuffix(f.digest, "=") && hasComposites(f.tag) && options.Extra.Composites { // as S3 may show one
+		f.digest += "-"
+	}
 	f, claim := r.unwrap(f)
 	if claim.Composite() && !options.Extra.Composites {
 		return Entry{}, errors.New(onlyForCheck(claim))

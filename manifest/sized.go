@@ -24,6 +24,12 @@ const (
 	posixCksum
 )
 
+// sizedNames are those of [Options.Format].
+var sizedNames = [...]string{
+	sizeDigestName: "size-digest-name", nameDigestSize: "name-digest-size", digestSizeName: "digest-size-name", nameSizeDigest: "name-size-digest",
+	bsdSum: "sum", posixCksum: "cksum",
+}
+
 func openSized(p *parser, l line) format {
 	text := unindent(l.text)
 	if isCommentMark(text[0]) {
@@ -31,7 +37,7 @@ func openSized(p *parser, l line) format {
 	}
 	for order := sizeDigestName; order <= posixCksum; order++ {
 		s := sized{p, order}
-		if f, ok := s.row(l.text); ok && s.isShownBy(l.text, &f) {
+		if f, ok := s.row(l.text); ok && s.isShownBy(l, &f) {
 			p.shape = shapeOf(&f)
 			return s
 		}
@@ -40,8 +46,12 @@ func openSized(p *parser, l line) format {
 }
 
 // isShownBy reports whether a line that fits is better not read in any other way.
-func (s sized) isShownBy(text string, f *fields) bool {
+func (s sized) isShownBy(l line, f *fields) bool {
+	if s.algorithms.Format != "" {
+		return s.algorithms.Format == sizedNames[s.order]
+	}
 	var plain fields
+	text := l.text
 	isPlain := s.mixture.plain(unindent(text), &plain)
 	switch s.order {
 	case sizeDigestName:
@@ -50,13 +60,17 @@ func (s sized) isShownBy(text string, f *fields) bool {
 		_, taken := s.mixture.takes(text)
 		return !taken && !strings.Contains(text, "\t") && isFileName(f.name)
 	case digestSizeName, nameSizeDigest:
-		literal, _ := s.mixture.takes(text)
-		if s.algorithms.SizeOf == nil || strings.Contains(text, "\t") {
-			return false
+		literal := func(text string) string {
+			name, _ := s.mixture.takes(text)
+			return name
 		}
-		_, isLiteral := s.algorithms.SizeOf(literal)
-		size, found := s.algorithms.SizeOf(f.name)
-		return !isLiteral && found && size == f.size.bytes()
+		withSize := func(text string) string {
+			if f, ok := s.row(text); ok {
+				return f.name
+			}
+			return ""
+		}
+		return !strings.Contains(text, "\t") && s.findsMore(l, literal, withSize)
 	}
 	if word, _ := cutWord(text); s.order == bsdSum && len(word) != 5 || s.order == posixCksum && len(word) <= 5 {
 		return false

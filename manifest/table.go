@@ -1,7 +1,9 @@
 package manifest
 
 import (
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -11,14 +13,19 @@ type table struct {
 	separator byte
 	columns   []column
 	files     []fileColumns
-	header    int  // its line, or 0
-	oddSize   bool // the last record has a size that is no count of bytes
+	titles    []string     // if it has a header
+	untied    map[int]bool // the columns that have been named for a digest without a file
+	header    int          // its line, or 0
+	oddSize   bool         // the last record has a size that is no count of bytes
 }
 
 func (t *table) read(l line) bool {
 	text := unindent(l.text)
 	if l.number == t.header {
 		t.shape = shape{layout: inCells}
+		return true
+	}
+	if t.separator == '|' && isRule(text) {
 		return true
 	}
 	if strings.IndexByte(l.text, t.separator) < 0 {
@@ -43,6 +50,7 @@ func (t *table) read(l line) bool {
 		for i := range rows {
 			t.emit(&rows[i])
 		}
+		t.findUntied(cells, rows)
 		return true
 	}
 	if t.isOtherEntry(text) {
@@ -58,6 +66,33 @@ func (t *table) read(l line) bool {
 		t.damaged(fault)
 	}
 	return true
+}
+
+// findUntied names a column with a digest that no file of the row is verified by. One without a
+// digest's title counts if it is as long as the row's, and the row has another file's name.
+func (t *table) findUntied(cells []string, rows []fields) {
+	isUsed, widths := map[string]bool{}, map[int]bool{}
+	for _, f := range rows {
+		isUsed[path.Base(f.name)] = true
+		for _, sum := range f.sums {
+			isUsed[strings.ToLower(sum.digest)], widths[len(sum.digest)] = true, true
+		}
+	}
+	hasOtherFile := slices.ContainsFunc(cells, func(cell string) bool { return isFileName(path.Base(cell)) && !isUsed[path.Base(cell)] })
+	for i, cell := range cells[:min(len(cells), len(t.columns))] {
+		first, _, _ := strings.Cut(cell[strings.IndexByte(cell, ':')+1:], ";")
+		isTied := slices.ContainsFunc(t.files, func(set fileColumns) bool { return slices.Contains(set.digests, i) || set.name == i })
+		isDigest := t.columns[i].role == digestColumn || t.columns[i].role == otherColumn && hasOtherFile && len(first) >= md5Width && widths[len(first)]
+		if isTied || !isDigest || !t.algorithms.isDigest(first) || isUsed[strings.ToLower(first)] || t.untied[i] || len(rows) == 0 {
+			continue
+		}
+		title := strconv.Itoa(i + 1)
+		if t.titles != nil {
+			title = strconv.Quote(t.titles[i])
+		}
+		t.untied[i] = true
+		t.damaged("column " + title + " has digests, and it cannot be told which file they are of; give it and the file's column titles such as mate_md5 and mate_file")
+	}
 }
 
 // isOtherEntry reports whether a line that is no row is an entry of the mixture.
@@ -101,7 +136,8 @@ func (t *table) hasRemains(text string) bool {
 func (t *table) commentedOut(text string) bool {
 	cells, _ := splitCells(text[1:], t.separator)
 	rows, fault := t.rows(cells)
-	if fault != "" || len(rows) == 0 || strings.ContainsFunc(text, isControl) {
+	lostBar := t.separator == '|' && !strings.HasPrefix(unindent(text[1:]), "|")
+	if fault != "" || len(rows) == 0 || lostBar || strings.ContainsFunc(text, isControl) {
 		return false
 	}
 	if t.files[0].name == 0 {

@@ -20,7 +20,7 @@ func openHeadedTable(p *parser, l line) format {
 		if len(titles) < 2 || len(titles) > maxTitles {
 			continue
 		}
-		t := &table{parser: p, separator: separator, header: l.number}
+		t := &table{parser: p, separator: separator, header: l.number, titles: titles, untied: map[int]bool{}}
 		for _, title := range titles {
 			t.columns = append(t.columns, p.columnFor(title))
 		}
@@ -35,7 +35,8 @@ func openHeadedTable(p *parser, l line) format {
 func openBareTable(p *parser, l line) format {
 	text := unindent(l.text)
 	var f fields
-	if len(text) > maxHeader || !strings.ContainsAny(text, separators) || isCommentMark(text[0]) || p.mixture.tagged(text, &f) {
+	// Where lines end in NUL, what looks like a row may be all the rows of a damaged table.
+	if len(text) > maxHeader || strings.Contains(text, "\n") || !strings.ContainsAny(text, separators) || isCommentMark(text[0]) || p.mixture.tagged(text, &f) {
 		return nil
 	}
 	if text[0] != '"' && p.mixture.digestFirst(text, &f) && !strings.HasPrefix(text, f.one.digest+"\t") && !strings.HasPrefix(text, f.one.digest+" ,") {
@@ -49,7 +50,7 @@ func openBareTable(p *parser, l line) format {
 		// A name and a digest between tabs are a line of the mixture, unless the next row
 		// shows that a cell between them is empty.
 		if separator == '\t' && countFilled(cells) == 2 && text[0] != '"' {
-			if !strings.Contains(text, "\t\t") || p.mixture.plain(text, &f) {
+			if !strings.Contains(text, "\t\t") || !slices.ContainsFunc(cells, p.algorithms.isDigest) || p.mixture.plain(text, &f) {
 				continue
 			}
 			next, _ := p.in.peek(0)
@@ -87,7 +88,7 @@ func countFilled(cells []string) (n int) {
 }
 
 func (p *parser) tableLike(cells []string, separator byte) *table {
-	t := &table{parser: p, separator: separator, columns: make([]column, len(cells))}
+	t := &table{parser: p, separator: separator, columns: make([]column, len(cells)), untied: map[int]bool{}}
 	set := fileColumns{name: -1, folder: -1, size: -1, algorithm: -1}
 	var numbers, others []int
 	for i, cell := range cells {
@@ -113,12 +114,44 @@ func (p *parser) tableLike(cells []string, separator byte) *table {
 	if len(names) == 0 {
 		names = others
 	}
-	set.name = names[max(slices.IndexFunc(names, func(i int) bool { return hasExtension(cells[i]) }), 0)]
+	// A file's own name is better than an address that ends in it, and that than any other.
+	files := slices.DeleteFunc(slices.Clone(names), func(i int) bool { return !hasExtension(cells[i]) })
+	if local := slices.DeleteFunc(slices.Clone(files), func(i int) bool { return strings.Contains(cells[i], "://") }); len(local) > 0 {
+		files = local
+	}
+	set.name = slices.Concat(files, names)[0]
 	set.base = set.name
+	if t.files = pairUp(cells, files, set); t.files != nil {
+		return t
+	}
+	widths := map[int]bool{}
+	set.digests = slices.DeleteFunc(set.digests, func(i int) (again bool) {
+		if again, widths[len(cells[i])] = widths[len(cells[i])], true; again {
+			t.columns[i].role = digestColumn
+		}
+		return again
+	})
 	// A number may be anything among other columns, and rows are counted in the first.
 	if len(numbers) == 1 && len(others) == 1 && (numbers[0] > 0 || len(cells[0]) > 1 || cells[0] > "1") {
 		set.size = numbers[0]
 	}
 	t.files = []fileColumns{set}
 	return t
+}
+
+// pairUp is for a row with several digests of one length, which cannot all be of one file. It
+// gives them to as many files in their order, or returns nil.
+func pairUp(cells []string, files []int, set fileColumns) (sets []fileColumns) {
+	first := cells[set.digests[0]]
+	if !slices.ContainsFunc(set.digests, func(i int) bool { return len(cells[i]) == len(first) && cells[i] != first }) {
+		return nil
+	}
+	if len(files) < 2 || len(set.digests)%len(files) != 0 {
+		return nil
+	}
+	for digests := range slices.Chunk(set.digests, len(set.digests)/len(files)) {
+		name := files[len(sets)]
+		sets = append(sets, fileColumns{name: name, base: name, folder: -1, size: -1, algorithm: set.algorithm, digests: digests})
+	}
+	return sets
 }

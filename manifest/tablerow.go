@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 
@@ -44,8 +43,8 @@ func (t *table) rows(cells []string) (rows []fields, fault string) {
 		}
 		first := len(rows)
 		for i, name := range names {
-			f := fields{name: localName(cell(set.folder), name, set.url), layout: inCells}
-			if f.name == "" {
+			f := fields{name: inFolder(cell(set.folder), name), isURL: set.url, layout: inCells}
+			if f.name == "" || strings.Contains(name, "://") && strings.HasSuffix(name, "/") {
 				return nil, "this row has no file name"
 			}
 			if len(sizes) == len(names) {
@@ -103,7 +102,8 @@ func (t *table) digestIn(cell, tag, algorithm string) (field, bool) {
 		return field{tag: tag, digest: cell}, listname.ForeignSize(tag) > 0
 	}
 	a, _ := t.algorithms.lookup(tag)
-	sum, _ := decode(cell, a)
+	plain, _ := t.algorithms.unwrap(field{tag: tag, digest: cell})
+	sum, _ := decode(plain.digest, a)
 	return field{tag: tag, digest: cell}, len(sum) == a.Size()
 }
 
@@ -119,23 +119,11 @@ func (t *table) sizeIn(cell string) length {
 	return size
 }
 
-// localName returns the name under which a listed file is looked for: of a URL, the
-// last part, as a download has it.
-func localName(folder, name string, isURL bool) string {
-	host, _, hasPath := strings.Cut(name, "/")
-	if strings.Contains(name, "://") || isURL && hasPath && strings.Contains(strings.Trim(host, "."), ".") {
-		if i := strings.IndexAny(name, "?#"); i >= 0 && strings.HasPrefix(name, "http") {
-			name = name[:i]
-		}
-		name = name[strings.LastIndexByte(name, '/')+1:]
-		if plain, err := url.PathUnescape(name); err == nil && !strings.ContainsAny(plain, "/\x00") {
-			return plain
-		}
-		return name
-	}
+// inFolder joins a name to what a column of folders or of whole paths has.
+func inFolder(folder, name string) string {
 	before, whole := strings.CutSuffix(folder, name)
 	switch {
-	case folder == "" || name == "" || strings.Contains(folder, "://"):
+	case folder == "" || name == "" || strings.Contains(folder+name, "://"):
 		return name
 	case whole && (before == "" || strings.ContainsAny(before[len(before)-1:], `/\`)):
 		return folder

@@ -56,7 +56,7 @@ func (p *parser) doubtRow(name, words string, size int64) {
 	if name == "" || path.Base(name) == path.Base(p.algorithms.Name) {
 		return
 	}
-	actual, found := p.algorithms.listedSize(name)
+	actual, found := p.sizeOf(name)
 	if found && (size < 0 || size == actual) || isExcuse(words) && isFileName(name) && !strings.ContainsAny(name, blanks) {
 		p.require(name, undigestedFile)
 	}

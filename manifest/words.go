@@ -134,7 +134,7 @@ func parseLength(word string) (length, bool) {
 
 func hasExtension(name string) bool {
 	dot := strings.LastIndexByte(name, '.')
-	return dot >= 0 && !strings.Contains(name[dot:], " ") && strings.Trim(name[dot:], ".0123456789") != ""
+	return dot >= 0 && !strings.ContainsAny(name[dot:], " /") && strings.Trim(name[dot:], ".0123456789") != ""
 }
 
 func isAddress(word string) bool {
@@ -157,4 +157,4 @@ func isPlaceholder(word string) bool {
 }
 
 // isRule reports whether text only underlines a heading.
-func isRule(text string) bool { return strings.Trim(text, "-= \t") == "" }
+func isRule(text string) bool { return strings.Trim(text, "-=|: \t") == "" }

@@ -27,7 +27,7 @@ type Store struct {
 	dirAt      place
 	algorithms []*digest.Algorithm
 	errs       []error
-	rounded    []manifest.Entry // those with a rounded size or a composite digest, which only a copy keeps
+	rounded    []manifest.Entry // those with a rounded size, a composite digest or an optional file, which only a copy keeps
 	scratch    []byte
 }
 
@@ -63,7 +63,7 @@ func (s *Store) Add(i *Item) error {
 		s.dir, s.dirAt = dir, at
 	}
 	flags := byte(i.Kind) | flagIf(i.Special, special) | flagIf(i.Guessed, guessed) | flagIf(!i.ModTime.IsZero(), hasTime) | flagIf(i.Err != nil, hasErr) |
-		flagIf(i.Size < 0 && !i.Fits(math.MaxInt64/2) || i.Extra.Composite(), rounded) | flagIf(i.Meta != nil, hasMeta)
+		flagIf(i.Size < 0 && !i.Fits(math.MaxInt64/2) || i.Extra.Composite() || i.Extra != nil && i.Extra.Optional, rounded) | flagIf(i.Meta != nil, hasMeta)
 	b := appendText(binary.AppendUvarint(append(s.scratch[:0], flags), uint64(s.dirAt)), base)
 	if flags&rounded != 0 {
 		b, s.rounded = binary.AppendUvarint(b, uint64(len(s.rounded))), append(s.rounded, i.Entry)

@@ -32,10 +32,17 @@ func (t *Tally) Add(f Finding) {
 		t.verified = t.verified || f.Kind == manifest.File
 		return
 	}
+	t.count(f.Status, max(f.Files, 1))
+}
+
+// Tolerate counts a finding that does not keep this run from passing.
+func (t *Tally) Tolerate(s Status) { t.count(s, 1) }
+
+func (t *Tally) count(s Status, n int) {
 	if t.counts == nil {
 		t.counts = map[Status]int{}
 	}
-	t.counts[f.Status] += max(f.Files, 1)
+	t.counts[s] += n
 }
 
 // Fails reports whether a status keeps the run from passing.

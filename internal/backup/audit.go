@@ -15,6 +15,7 @@ import (
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/internal/requeue"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -167,7 +168,12 @@ func noFolder(subtree string) error {
 	return &listing.Error{Name: subtree, Err: errors.New("--subtree names no folder of the old side")}
 }
 
-func isTree(name string) bool { return name != "-" && walk.IsDir(name) }
+func isHistory(name string) bool {
+	_, is := mhl.RootOf(name)
+	return is
+}
+
+func isTree(name string) bool { return name != "-" && walk.IsDir(name) && !isHistory(name) }
 
 func (a *auditor) openSide(name string) (side, error) {
 	if isTree(name) {
@@ -177,6 +183,9 @@ func (a *auditor) openSide(name string) (side, error) {
 		a.Walk.Own.MarkOpen(0)
 	} else {
 		a.Walk.Own.Mark(name)
+	}
+	if isHistory(name) {
+		return a.openListSide(name, nil)
 	}
 	return a.openFile(name)
 }

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"iter"
@@ -118,7 +117,7 @@ func (*list) receive(*audit.Item, *queue.Result)              {}
 func (*list) own(*audit.Item) bool                            { return false }
 
 func (l *list) identity() string {
-	if l.Info() == nil {
+	if l.Info() == nil && l.History() == nil {
 		return "a stream"
 	}
 	return walk.Canonical(l.Name)
@@ -144,6 +143,8 @@ func (l *list) copies(t *tree) func(*audit.Item) bool {
 	return func(i *audit.Item) bool {
 		name := path.Base(i.Name)
 		switch {
+		case l.History() != nil:
+			return l.History().Ignores(i.Name)
 		case l.Info() == nil:
 			return false
 		case l.Snapshot && strings.Contains("/"+i.Name+"/", "/"+own+history.Suffix+"/"):
@@ -165,22 +166,6 @@ func (l *list) copies(t *tree) func(*audit.Item) bool {
 		if l.Snapshot && name == own { // perhaps from before the last update
 			return manifest.BeginsSnapshot(file)
 		}
-		content, err := l.Content()
-		if err != nil {
-			return false
-		}
-		defer content.Close()
-		return sameBytes(file, content)
-	}
-}
-
-func sameBytes(a, b io.Reader) bool {
-	x, y := make([]byte, 32<<10), make([]byte, 32<<10)
-	for {
-		n, errA := io.ReadFull(a, x)
-		m, errB := io.ReadFull(b, y)
-		if !bytes.Equal(x[:n], y[:m]) || errA != nil || errB != nil {
-			return bytes.Equal(x[:n], y[:m]) && errA == errB && (errA == io.EOF || errA == io.ErrUnexpectedEOF)
-		}
+		return l.HasContent(file)
 	}
 }

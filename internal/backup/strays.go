@@ -59,7 +59,7 @@ func (a *auditor) settleStrays() {
 		a.report(v)
 	}
 	for p, implied := range a.strays.Pairs() {
-		if implied {
+		if optional := p.New == nil && p.Old.Extra != nil && p.Old.Extra.Optional; implied || optional {
 			continue
 		}
 		// A plain list knows no links or directories, so it neither lacks nor gains any.

@@ -19,6 +19,8 @@ import (
 
 const encryptedRemark = "an object that is encrypted with KMS or a customer's key has an ETag that cannot be checked"
 
+const blobName = "git-blob"
+
 // asked returns the part of each file that --offset and --length choose, or nil.
 func (s *settings) asked() *extra.Job {
 	if s.part == nil {
@@ -51,15 +53,15 @@ func (c *checkReport) explain(v *verify.Verdict) {
 		}
 	case found.DoubtfulModes && v.Status == audit.Modified:
 		say(modesRemark)
-	case claim == nil || !claim.ETag || v.Status != audit.Modified || !audit.SizesAgree(v.Listed, v.File):
+	case claim == nil || !claim.ETag || claim.Parts == extra.AnyParts || v.Status != audit.Modified || !audit.SizesAgree(v.Listed, v.File):
 	case claim.Parts > 1 && found.Tried == nil:
-		c.list.etagFailed = true
+		c.list.etagFailed = isETag(v)
 		say(fmt.Sprintf("no part size that was tried cuts its %d bytes into %d parts; if the size is right, give the upload's with --part-size", v.File.Size, claim.Parts))
 	case claim.Parts > 1 && c.partSize == 0:
-		c.list.etagFailed = true
-		say("the ETag does not match with parts of " + partSizes(found.Tried) + "; --part-size tries another")
+		c.list.etagFailed = isETag(v)
+		say("the " + map[bool]string{true: "ETag", false: "checksum"}[isETag(v)] + " does not match with parts of " + partSizes(found.Tried) + "; --part-size tries another")
 	default:
-		c.list.etagFailed = true
+		c.list.etagFailed = isETag(v)
 	}
 	if c.expect != nil && v.Status == audit.Modified && (c.part == nil || c.part.Length == extra.ToEnd) && isBlockDevice(v.Path) {
 		say("all of this device was read; to verify an image that was written to it, give the image's size with --length")
@@ -68,6 +70,9 @@ func (c *checkReport) explain(v *verify.Verdict) {
 		say("if the digest is from 'kdigest tree' or Git, put " + treeName(v.Listed.Algorithms[0]) + ": before it")
 	}
 }
+
+// isETag tells one from S3's other digests of parts.
+func isETag(v *verify.Verdict) bool { return v.Listed.Algorithms[0].Name() == "md5" }
 
 func isBlockDevice(path string) bool {
 	info, err := os.Stat(path)
@@ -109,10 +114,20 @@ func compositeJSON(o console.Object, v *verify.Verdict) console.Object {
 			o = o.Open("digests").Hex(name, v.File.Digests[0]).Close()
 		}
 		return o
+	case claim.SizeOnly:
+		o = o.Bool("size_only", true)
+	case claim.Blob:
+		if o = o.Open("expected").Hex(blobName, v.Listed.Digests[0]).Close(); read {
+			o = o.Open("digests").Hex(blobName, v.File.Digests[0]).Close()
+		}
 	case claim.ETag:
-		o = o.Open("expected").Text(etagName, parts.ETag{Sum: v.Listed.Digests[0], Parts: claim.Parts}.String()).Close()
+		name := etagName
+		if !isETag(v) {
+			name = v.Listed.Algorithms[0].Name()
+		}
+		o = o.Open("expected").Text(name, parts.ETag{Sum: v.Listed.Digests[0], Parts: claim.Parts}.String()).Close()
 		if found.ETag.Sum != nil {
-			o = o.Open("digests").Text(etagName, found.ETag.String()).Close()
+			o = o.Open("digests").Text(name, found.ETag.String()).Close()
 		}
 		if found.ETag.PartSize > 0 {
 			o = o.Int("part_size", found.ETag.PartSize)

@@ -27,9 +27,9 @@ type checkReport struct {
 	list listReport
 	line []byte
 
-	uncovered int             // files that no list has, where that is no failure
-	named     map[string]bool // for each of several operands, whether a list names it
-	unusable  []string        // those that were no lists
+	named    map[string]bool // for each of several operands, whether a list names it
+	guessers []*verify.List  // those of which a file failed by a guessed algorithm
+	unusable []string        // those that were no lists
 }
 
 // A listReport is the part that starts afresh with each list.
@@ -82,7 +82,7 @@ func checkWords(s audit.Status) (status, verdict string) {
 
 func (c *checkReport) File(v *verify.Verdict) {
 	if v.Tolerated {
-		c.uncovered++
+		c.tally.Tolerate(v.Status)
 	} else {
 		c.tally.Add(v.Finding)
 	}
@@ -91,8 +91,14 @@ func (c *checkReport) File(v *verify.Verdict) {
 		return
 	}
 	status, verdict := checkWords(v.Status)
+	sizeOnly := v.Listed.Extra != nil && v.Listed.Extra.SizeOnly
 	if !passes {
 		verdict = c.Red(verdict)
+	} else if sizeOnly {
+		verdict += " (size only)"
+	}
+	if v.Status == audit.Modified && v.Listed.Guessed && !slices.Contains(c.guessers, v.List) {
+		c.guessers = append(c.guessers, v.List)
 	}
 	if v.File.Err != nil {
 		c.Alarm(console.Name(v.Path) + ": " + console.Reason(v.File.Err))
@@ -132,7 +138,7 @@ func (c *checkReport) gatherHints(v *verify.Verdict) {
 		c.named[walk.Relative(e.Name)] = true
 	}
 	switch v.Status {
-	case audit.Modified:
+	case audit.Modified, audit.Corrupt:
 		if e.Guessed && v.Stream {
 			l.guessed = e.Algorithms[0]
 		}
@@ -190,7 +196,7 @@ func (c *checkReport) End(l *verify.List) {
 	case r.undecoded:
 		c.note(l, "a missing name is not UTF-8; if the list is in another character set, name it, as in --encoding windows-1252")
 	case errors.Is(l.Err, syscall.EISDIR):
-		c.note(l, "it has no bagit.txt; to verify the lists in a directory, give -r")
+		c.note(l, "it has no bagit.txt or ascmhl; to verify the lists in a directory, give -r")
 	}
 	if r.etagFailed {
 		c.note(l, encryptedRemark)
@@ -218,6 +224,11 @@ func (c *checkReport) conclude() {
 	if at := slices.IndexFunc(c.unusable, func(name string) bool { return c.named[walk.Relative(name)] }); at >= 0 {
 		c.noteOn(c.unusable[at], "each operand is a list; to verify this file alone, give --only "+console.ShellName(c.unusable[at], true))
 	}
+	for _, l := range c.guessers {
+		if guess := l.Guess.Unfounded(); guess != nil {
+			c.note(l, fmt.Sprintf("no file matched by %s, which was a guess, or by any other algorithm of that length; the digests may be of one that kdigest lacks", guess.Name()))
+		}
+	}
 	if t.Vacuous() {
 		c.trouble("no file was verified")
 	}
@@ -227,7 +238,7 @@ func (c *checkReport) conclude() {
 		what string
 	}{
 		{t.Count(audit.Corrupt, audit.Modified), "FAILED"}, {t.Count(audit.Missing), "missing"}, {t.Count(audit.Unreadable), "unreadable"},
-		{t.Count(audit.Ignored), "missing and ignored"}, {t.Count(audit.New) + c.uncovered, "not listed"},
+		{t.Count(audit.Ignored), "missing and ignored"}, {t.Count(audit.New), "not listed"},
 	} {
 		if files += part.n; part.n > 0 {
 			summary = append(summary, fmt.Sprint(part.n, " ", part.what))

@@ -31,7 +31,7 @@ func (c *command) readOptions() []*option {
 }
 
 func checkOptions() []*option {
-	return []*option{optDirectory, optExpect, optOnly, optIgnoreMissing, optQuiet, optStatus, optWarn, optStrict, optStripPrefix, optEncoding, optPartSize, optSummary}
+	return []*option{optDirectory, optExpect, optOnly, optIgnoreMissing, optQuiet, optStatus, optWarn, optStrict, optStripPrefix, optFormat, optEncoding, optPartSize, optSummary}
 }
 
 func (c *command) allOptions() []*option {
@@ -56,7 +56,7 @@ func commands() []*command {
 		},
 	}, {
 		name: "check", operands: "[LIST...]", summary: "verify files against lists or one digest", run: (*invocation).verify, reads: true,
-		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input. A LIST may also be a BagIt bag.",
+		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input. A LIST may also be a BagIt bag, a folder with\nan ASC MHL history, or an archive with lists or bags in it.",
 		options: append(checkOptions(), optOffset, optLength, optFindLists, optExclude, optExcludeFrom, optShard, optAsOf),
 		examples: []example{
 			{"kdigest check SHA256SUMS", "verify every file"},
@@ -76,7 +76,7 @@ func commands() []*command {
 	}, {
 		name: "audit", operands: "OLD NEW", summary: "compare trees, snapshots, lists or archives", run: (*invocation).audit, reads: true,
 		about:   "Compare two sides, each a directory, a snapshot, a list, or a tar or zip\narchive. A path is corrupt (other content, the same mtime), modified, moved,\nnew, missing or unreadable, or differs only in its metadata. It reads the\nmedium where it can; --cache keep is the quick way.",
-		options: []*option{optAll, optQuick, optMetadata, optNoMetadata, optAsOf, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optEncoding, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
+		options: []*option{optAll, optQuick, optMetadata, optNoMetadata, optAsOf, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optFormat, optEncoding, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
 		examples: []example{
 			{"kdigest audit photos.sum photos", "look for rot"},
 			{"kdigest audit photos /mnt/photos", "verify a fresh copy"},

@@ -130,7 +130,7 @@ func (e *engine) onBackend(a *digest.Algorithm) (*digest.Algorithm, error) {
 
 func (in *invocation) listOptions() listing.Options {
 	options := listing.Options{Prefix: listing.NewPrefix(in.stripPrefix)}
-	options.Key, options.Prepare, options.Encoding = in.key, in.onBackend, in.encoding
+	options.Key, options.Prepare, options.Encoding, options.Format = in.key, in.onBackend, in.encoding, in.format
 	if len(in.algorithms) > 0 {
 		options.Algorithm = in.algorithms[0]
 	}

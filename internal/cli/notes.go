@@ -16,6 +16,8 @@ func describeNote(n listing.Note) string {
 		text += "backslashes in names are taken for slashes"
 	case listing.WindowsRoot:
 		text += listed + " is taken off the list's Windows paths"
+	case listing.BuildFolder:
+		text += listed + ", which all the names begin with and is not there, is taken off them"
 	case listing.Blanks:
 		text += "blanks at the end of names are left off"
 	case listing.Spelling:
@@ -34,6 +36,10 @@ func describeNote(n listing.Note) string {
 		text = "the list's Windows paths have no one root that leads to its files; name one with --strip-prefix"
 	case listing.Elsewhere:
 		text = listed + " is not beside the list, but is found from " + used + "; check this list apart, with -C"
+	case listing.Unpacked:
+		text = "the digest is for " + listed + ", which is not there; if " + used + " holds it, unpack that first"
+	case listing.Unrelated:
+		text = "it has checksums, but names no file here, so it is not taken for a list"
 	case listing.Unknowable:
 		text = "no file is called " + listed + ", and to look further the list must be read again: " + console.Reason(n.Err)
 	}

@@ -44,12 +44,12 @@ type settings struct {
 	output string
 	force  bool
 
-	check, strict, ignoreMissing bool
-	verbosity                    verbosity
-	directory                    string
-	expect                       *string
-	only                         []string
-	encoding, stripPrefix        string
+	check, strict, ignoreMissing  bool
+	verbosity                     verbosity
+	directory                     string
+	expect                        *string
+	only                          []string
+	encoding, stripPrefix, format string
 
 	accept           []string
 	moves, contained bool
@@ -169,7 +169,11 @@ var (
 	optStrict        = flag("strict", 0, "fail on any line that is not a checksum", func(s *settings) { s.strict = true })
 	optFindLists     = flag("recursive", 'r', "find the lists and bags in each directory", func(s *settings) { s.recursive = true })
 	optOnly          = text("only", 0, "NAME", "verify only this entry; repeatable", func(s *settings, v string) { s.only = append(s.only, v) })
-	optEncoding      = valued("encoding", 0, "NAME", "the lists' character set, as windows-1252", func(s *settings, v string) error {
+	optFormat        = valued("format", 0, "NAME", "settle a list that has two readings, as gnu", func(s *settings, v string) error {
+		s.format = v
+		return choose(v, strings.Join(manifest.Formats(), "|"), new(int))
+	})
+	optEncoding = valued("encoding", 0, "NAME", "the lists' character set, as windows-1252", func(s *settings, v string) error {
 		s.encoding = v
 		return manifest.CheckEncoding(v)
 	})

@@ -5,7 +5,8 @@ import "strconv"
 // A Claim goes in a list entry's Extra field, if its digest is something other than a
 // hash of one file from start to end.
 type Claim struct {
-	// ETag is set for what S3 calls a file. Parts is 0 if that is its plain MD5.
+	// ETag is set for what S3 calls a file, and for its composite checksums, which are made in
+	// the same way by other algorithms. Parts is 0 if that is the plain digest, or AnyParts.
 	ETag     bool
 	Parts    int
 	PartSize int64 // if the list gives it
@@ -13,12 +14,24 @@ type Claim struct {
 	// Tree is set for Git's ID of a directory.
 	Tree bool
 
+	// Blob is set for Git's ID of a file.
+	Blob bool
+	// SizeOnly is set if the entry's digest means nothing.
+	SizeOnly bool
+	// Optional is set if the file may be absent.
+	Optional bool
+
 	// Pieces are the file's stretches, by offset. The entry's own digests are the first's.
 	Pieces []Piece
 }
 
 // Composite reports whether hashing the file in the usual way does not test the claim.
-func (c *Claim) Composite() bool { return c != nil && (c.Parts > 0 || c.Tree || c.Pieces != nil) }
+func (c *Claim) Composite() bool {
+	return c != nil && (c.Parts > 0 || c.Tree || c.Blob || c.SizeOnly || c.Pieces != nil)
+}
+
+// AnyParts is for a checksum that may be of the whole file, or a composite without its count.
+const AnyParts = -1
 
 // A Piece is a stretch of a file with digests of its own.
 type Piece struct {
@@ -54,4 +67,8 @@ type Reading struct {
 	Composites bool
 	// Piece, if set, is told of each as it is read, which may be long before its entry.
 	Piece func()
+	// Held, if set, is likewise told of any other entry that is held back.
+	Held func()
+	// LiteralPercent is set for a bag from before version 1.0, whose names have no escapes.
+	LiteralPercent bool
 }

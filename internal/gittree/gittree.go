@@ -76,7 +76,7 @@ func (r Request) Run(ctx context.Context) (t Tree, err error) {
 // leaves yields them in Git's order, which is the walk's. Git too passes over FIFOs,
 // sockets and devices.
 func (r Request) leaves(own *string) iter.Seq2[queue.Job, leaf] {
-	blob := &extra.Job{Header: func(size int64) []byte { return header("blob", size) }, Once: true}
+	blob := AsBlob(queue.Job{}).Extra
 	algorithms := []*digest.Algorithm{r.Algorithm}
 	r.Walk.Exclude = r.Walk.Exclude.Below(r.Root).And(Repository)
 	return func(yield func(queue.Job, leaf) bool) {
@@ -168,4 +168,10 @@ func (b *builder) object(kind string, content []byte) []byte {
 	b.hash.Write(header(kind, int64(len(content))))
 	b.hash.Write(content)
 	return b.hash.Sum(nil)
+}
+
+// AsBlob returns a job that gives a file's ID.
+func AsBlob(job queue.Job) queue.Job {
+	job.Extra = &extra.Job{Header: func(size int64) []byte { return header("blob", size) }, Once: true}
+	return job
 }

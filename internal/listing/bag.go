@@ -58,9 +58,6 @@ type BagManifest struct {
 // An Oxum is the size of a payload.
 type Oxum struct{ Bytes, Files int64 }
 
-// IsBag reports whether a path is that of a directory which declares itself one.
-func IsBag(dir string) bool { return walk.Exists(dir + "/" + declarationName) }
-
 // Open reads all of a bag's tag files but the manifests. If the error is not that of
 // the declaration, the manifests can be checked all the same.
 func (b *Bag) Open() error {
@@ -160,7 +157,7 @@ func (b *Bag) eachLine(name string, take func(string) error) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, manifest.MaxLine)
 	for number := 1; lines.Scan(); number++ {
-		for line := range strings.SplitSeq(strings.TrimPrefix(lines.Text(), "\ufeff"), "\r") {
+		for line := range strings.SplitSeq(lines.Text(), "\r") {
 			if err := take(line); err != nil {
 				return failed(fmt.Errorf("line %d: %w", number, err))
 			}
@@ -236,11 +233,15 @@ func (b *Bag) Escapes(name string) bool {
 }
 
 // Respell returns the file that a manifest's name means, if none has the name itself.
-// The RFC advises allowing for another normal form; and before version 1.0, a percent
-// sign stood for itself.
+// The RFC advises allowing for another normal form. Before version 1.0 a percent sign stood
+// for itself, and tools write either version with the other's rule.
 func (b *Bag) Respell(name string) (file string, found bool) {
-	if encoded := strings.ReplaceAll(name, "%", "%25"); encoded != name && b.dir.Has(encoded) {
-		return encoded, true
+	other := listtext.UnescapePercent(name)
+	if b.Final {
+		other = strings.ReplaceAll(name, "%", "%25")
+	}
+	if other != name && b.dir.Has(other) {
+		return other, true
 	}
 	if same := sameForm(b.dir.Like(name), name); len(same) == 1 {
 		return same[0], true

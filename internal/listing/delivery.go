@@ -11,6 +11,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -22,11 +23,13 @@ type Delivery struct {
 	Files audit.Store
 	Lists []string // those that are no part of a bag
 	Bags  []*Bag
+	// Histories are the folders of ASC MHL, each before those that are nested in its root.
+	Histories []string
 
 	stored *Stored
 }
 
-// Survey walks a delivery. Unless recursive, all that it looks for is a bag at the root.
+// Survey walks a delivery. Unless recursive, all that it looks for is a bag or a history at the root.
 func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Delivery, error) {
 	delivery := &Delivery{Dir: d.Dir(root)}
 	bags := map[string]*Bag{}
@@ -38,7 +41,11 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 			delivery.Close()
 			return nil, &Error{root, e.Err}
 		case e.Kind == walk.Dir && e.Err == nil:
+			if base == mhl.FolderName && (recursive || dir == "") && !walk.IsEmpty(e.Path) {
+				delivery.Histories = append(delivery.Histories, e.Rel)
+			}
 			continue
+		case path.Base(dir) == mhl.FolderName:
 		case e.Kind != walk.File && e.Kind != walk.Link || !recursive && dir != "":
 		case base == declarationName:
 			bags[dir] = &Bag{Prefix: dir, dir: d.Dir(delivery.Path(dir))}
@@ -75,9 +82,16 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 			delivery.Lists = append(delivery.Lists, name)
 		}
 	}
+	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, mhl.FolderName)) })
+	slices.SortStableFunc(delivery.Histories, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	delivery.Files.Sort() // a huge directory that fails part of the way through comes late
 	delivery.stored = Among(&delivery.Files)
 	return delivery, nil
+}
+
+// IsDelivery reports whether a path is that of a bag, or of a folder with a history.
+func IsDelivery(dir string) bool {
+	return walk.Exists(dir+"/"+declarationName) || walk.IsDir(dir+"/"+mhl.FolderName)
 }
 
 // Close frees the memory.
@@ -89,12 +103,16 @@ func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || walk.
 // signatures are the extensions that a list's detached signature adds to its name.
 var signatures = []string{".asc", ".gpg", ".minisig", ".sig", ".sign"}
 
-// IsApparatus reports whether a file is one of the lists, or the signature of one.
+// IsApparatus reports whether a file is one of the lists, the signature of one, or a part of
+// a snapshot's history.
 func (d *Delivery) IsApparatus(name string) bool {
 	if slices.Contains(signatures, path.Ext(name)) {
 		if _, found := slices.BinarySearch(d.Lists, strings.TrimSuffix(name, path.Ext(name))); found {
 			return true
 		}
+	}
+	if snapshot, _, inHistory := strings.Cut(name, ".kdigest/"); inHistory {
+		name = snapshot
 	}
 	_, found := slices.BinarySearch(d.Lists, name)
 	return found

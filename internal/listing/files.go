@@ -20,6 +20,7 @@ import (
 // Files are what listed names may stand for. Directories are not among them.
 type Files interface {
 	Has(name string) bool
+	HasFolder(name string) bool
 	// Like returns those whose names differ at most in letter case and normal form.
 	Like(name string) []string
 	// MayHaveRecoded reports whether a name that is not UTF-8 may be a file's that is.
@@ -85,6 +86,7 @@ func (d Dir) Holds(name string) (relative string, ok bool) {
 
 // In returns the options for a list whose names lead from a directory.
 func (o Options) In(d Dir) Options {
+	o.dir = &d
 	o.SizeOf = func(name string) (int64, bool) {
 		name = o.Prefix.strip(name)
 		for _, spelling := range slices.Compact([]string{name, strings.ReplaceAll(name, `\`, "/")}) {
@@ -99,6 +101,9 @@ func (o Options) In(d Dir) Options {
 
 // Has implements [Files].
 func (d Dir) Has(name string) bool { return walk.Exists(d.Path(name)) && !walk.IsDir(d.Path(name)) }
+
+// HasFolder implements [Files].
+func (d Dir) HasFolder(name string) bool { return walk.Exists(d.Path(name)) }
 
 // Like implements [Files].
 func (d Dir) Like(name string) []string {
@@ -199,16 +204,19 @@ func (d *Disk) folder(path string) *folder {
 
 // Stored is the Files among some items.
 type Stored struct {
-	items *audit.Store
-	index audit.Index // by folded name
+	items   *audit.Store
+	index   audit.Index // by folded name
+	folders audit.Places
 }
 
 // Among returns the Files that a Store holds.
 func Among(items *audit.Store) *Stored {
-	s := &Stored{items: items}
+	s := &Stored{items: items, folders: audit.Places{}}
 	for n, i := range items.All() {
 		if i.Kind != manifest.Dir {
 			s.index.Add(fold(i.Name), n)
+		} else {
+			s.folders[i.Name] = true
 		}
 	}
 	return s
@@ -226,6 +234,9 @@ func (s *Stored) Number(name string) int {
 
 // Has implements [Files].
 func (s *Stored) Has(name string) bool { return s.Number(name) >= 0 }
+
+// HasFolder implements [Files].
+func (s *Stored) HasFolder(name string) bool { return s.folders[name] }
 
 // MayHaveRecoded implements [Files]. An audit passes over no name, so it need not know.
 func (*Stored) MayHaveRecoded(string) bool { return false }

@@ -24,6 +24,7 @@ type Guess struct {
 
 	settled atomic.Pointer[map[int][]*digest.Algorithm] // by size, each in a slice of one; never changed
 	trials  int
+	failed  *digest.Algorithm
 }
 
 // NewGuess returns one for a list that is read with these options.
@@ -59,6 +60,15 @@ func (g *Guess) Settled() (all audit.Algorithms) {
 		}
 	}
 	return all
+}
+
+// Unfounded returns the first guess, if files have been tried by every algorithm of its length
+// and none has matched. Otherwise it returns nil.
+func (g *Guess) Unfounded() *digest.Algorithm {
+	if g.settled.Load() != nil {
+		return nil
+	}
+	return g.failed
 }
 
 // Learn settles on an algorithm by which another item has an entry's digest, if
@@ -99,7 +109,7 @@ func (g *Guess) Review(ctx context.Context, listed, file *audit.Item, job queue.
 	if settled, notes := g.Learn(listed, file); settled || !audit.SizesAgree(listed, file) || g.trials == maxTrials {
 		return queue.Job{}, notes
 	}
-	g.trials++
+	g.trials, g.failed = g.trials+1, listed.Algorithms[0]
 	job.Algorithms, options.Stats = g.Rivals(listed.Algorithms[0]), nil
 	for r, err := range queue.Run(ctx, slices.Values([]queue.Job{job}), options) {
 		tried := audit.Item{Entry: manifest.Entry{Algorithms: r.Algorithms, Digests: r.Digests}}

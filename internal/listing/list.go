@@ -4,13 +4,22 @@
 package listing
 
 import (
+	"bufio"
 	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
+	"path"
+	"strings"
+	"syscall"
 
+	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -35,6 +44,7 @@ func (e *Error) Unwrap() error { return e.Err }
 type Options struct {
 	manifest.Options
 	Prefix *Prefix // to take off the names in a plain list, or nil
+	dir    *Dir    // where the names lead from, if that is known
 	// Instead, if set, gives the bytes that are read in place of a list's own.
 	Instead func(name string) ([]byte, error)
 }
@@ -48,6 +58,7 @@ type List struct {
 	unread  *os.File    // until the first reading
 	spool   *spool      // for anything else
 	instead []byte
+	history *mhl.History // in place of a file
 }
 
 // Open opens a list.
@@ -63,6 +74,10 @@ func Open(name string, options Options) (*List, error) {
 	}
 	if name == "-" {
 		l.spool = newSpool(os.Stdin)
+		return l, nil
+	}
+	if root, isHistory := mhl.RootOf(name); isHistory && walk.Exists(name) {
+		l.history = mhl.ReadHistory(root)
 		return l, nil
 	}
 	file, err := os.Open(name)
@@ -81,6 +96,22 @@ func Open(name string, options Options) (*List, error) {
 	return l, nil
 }
 
+// Home returns the directory that a list's names lead from wherever it is read, or "" if its
+// format does not say.
+func Home(name string) string {
+	root, isHistory := mhl.RootOf(name)
+	if !isHistory && strings.EqualFold(path.Ext(name), ".mhl") {
+		root, isHistory = path.Dir(name), true
+	}
+	if !isHistory || root == "." {
+		return ""
+	}
+	return root
+}
+
+// History returns the ASC MHL history that the list is, or nil.
+func (l *List) History() *mhl.History { return l.history }
+
 // Close frees what the list holds.
 func (l *List) Close() {
 	if l.unread != nil {
@@ -96,7 +127,7 @@ func (l *List) Info() os.FileInfo { return l.info }
 
 // Content returns the list's bytes from the start.
 func (l *List) Content() (io.ReadCloser, error) {
-	if l.instead != nil {
+	if l.instead != nil || l.history != nil {
 		return io.NopCloser(bytes.NewReader(l.instead)), nil
 	}
 	if l.spool != nil {
@@ -137,10 +168,13 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 			return
 		}
 		defer content.Close()
-		start := &preamble{Reader: content}
+		start := &preamble{Reader: unpacked(content)}
 		options := r.list.options.Options
 		options.Extra.Piece = func() { start.over, r.pieces = true, true }
-		r.reader = manifest.NewReader(start, options)
+		options.Extra.Held = func() { start.over = true }
+		if r.reader = manifest.NewReader(start, options); r.list.history != nil {
+			r.reader = manifest.ReadHistory(r.list.history, options)
+		}
 		for e, problem := range r.reader.All() {
 			line := e.Line
 			if problem != nil {
@@ -155,12 +189,61 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 				if !e.Beside && !r.IsSnapshot() {
 					e.Name = r.list.options.Prefix.strip(e.Name)
 				}
+				if !r.IsSnapshot() && r.list.isCalled(e.Name) {
+					e, problem = manifest.Entry{}, &manifest.Problem{Line: e.Line, Reason: "the list names itself, and no list can hold its own digest"}
+				}
 			}
 			if !yield(e, problem) {
 				return
 			}
 		}
 	}
+}
+
+// unpacked reads through gzip, if that is what the content begins with.
+func unpacked(content io.Reader) io.Reader {
+	in := bufio.NewReaderSize(content, 64<<10)
+	if start, err := in.Peek(2); err != nil && err != io.EOF {
+		return io.MultiReader(bytes.NewReader(start), failing{err})
+	} else if filetype.Of(start).Format != filetype.Gzip {
+		return in
+	}
+	text, err := gzip.NewReader(in)
+	if err != nil {
+		return failing{err}
+	}
+	return text
+}
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }
+
+// isCalled reports whether a listed name leads to the list itself, or to a copy of it.
+func (l *List) isCalled(name string) bool {
+	if l.info == nil || l.options.dir == nil || !strings.HasSuffix(name, l.info.Name()) {
+		return false
+	}
+	file, err := os.OpenFile(l.options.dir.Path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular() && info.Size() == l.info.Size() && l.HasContent(file)
+}
+
+// HasContent reports whether the list's bytes are a reader's.
+func (l *List) HasContent(r io.Reader) bool {
+	content, err := l.Content()
+	if err != nil {
+		return false
+	}
+	defer content.Close()
+	own, other := sha256.New(), sha256.New()
+	_, err = io.Copy(own, content)
+	_, otherErr := io.Copy(other, r)
+	return err == nil && otherErr == nil && bytes.Equal(own.Sum(nil), other.Sum(nil))
 }
 
 // Err is [manifest.Reader.Err].

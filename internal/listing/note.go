@@ -18,6 +18,7 @@ type NoteKind int
 const (
 	Backslashes NoteKind = iota // were taken for slashes
 	WindowsRoot                 // Listed was taken off the absolute Windows paths
+	BuildFolder                 // Listed, which is not there, was taken off all the names
 	Blanks                      // at the end of a name were left off
 	Spelling                    // the file's name has another letter case or normal form
 	Sidecar                     // the file is the one that the list is named after
@@ -28,6 +29,8 @@ const (
 	TooLoose   // a file fits, but not strictly
 	NoOneRoot  // a file is in sight, but by no root that all the Windows paths have
 	Elsewhere  // the name leads to a file from Used, and not from beside the list
+	Unpacked   // the digest is of what Used holds
+	Unrelated  // the file looks like a list, and names nothing that is there
 	Unknowable // a file fits, but the list could not be read again
 
 	noteKinds

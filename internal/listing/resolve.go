@@ -38,7 +38,9 @@ type Resolution struct {
 	// Found is set if there is such a file. Doubt is set if there is none, yet the
 	// file may well be there, so that it must not be passed over as absent.
 	Found, Doubt bool
-	Notes        []Note
+	// Packed is set if the file may be the listed one, compressed.
+	Packed bool
+	Notes  []Note
 }
 
 // Resolve is for an entry whose literal name leads nowhere.
@@ -70,11 +72,20 @@ func (r *Resolver) Resolve(e *manifest.Entry) Resolution {
 	result.Name = path.Clean(result.Name)
 
 	fits := r.closest(result.Name)
+	if len(fits) == 0 && !rootedOnWindows(e.Name) {
+		if folder := r.buildFolder(result.Name); folder != "" {
+			result.Name, how = result.Name[len(folder):], append(how, Note{Kind: BuildFolder, Listed: folder})
+			fits = r.closest(result.Name)
+		}
+	}
 	switch {
 	case len(fits) > 1:
 		return refuse(Ambiguous, fits[0], nil)
 	case len(fits) == 0:
 		result.Doubt = r.files.MayHaveRecoded(result.Name)
+		if at := slices.IndexFunc(packings, func(ext string) bool { return r.files.Has(result.Name + ext) }); at >= 0 {
+			result.Notes = r.note(nil, Note{Kind: Unpacked, Listed: e.Name, Used: result.Name + packings[at]}, e)
+		}
 		return r.Sidecar(e, result)
 	case fits[0] == path.Clean(e.Name): // it has come or gone just now, or cannot be opened
 		return result
@@ -102,7 +113,31 @@ func (r *Resolver) Resolve(e *manifest.Entry) Resolution {
 	return result
 }
 
-// endInSight reports whether some file is called as a Windows path ends.
+// packings are the extensions that compression adds to a name.
+var packings = []string{".gz", ".xz", ".bz2", ".zst", ".lz4", ".lzma", ".zip", ".7z"}
+
+// buildFolder returns what is to come off a name, with its slash, or "". That is a folder which
+// all names begin with and is not there, as when dist/a.whl is published beside its list.
+func (r *Resolver) buildFolder(name string) string {
+	known := r.whole != nil && r.whole.build != ""
+	if !known && (!strings.Contains(name, "/") || r.files.HasFolder(path.Dir(name)) || !r.endInSight(name)) {
+		return ""
+	}
+	if folder := r.overview().build; strings.HasPrefix(name, folder) {
+		return folder
+	}
+	return ""
+}
+
+// Outside is [Resolver.Resolve] for an absolute name that leads out of the directory.
+func (r *Resolver) Outside(e *manifest.Entry) Resolution {
+	if r.buildFolder(path.Clean(e.Name)) != "" {
+		return r.Resolve(e)
+	}
+	return r.Sidecar(e, Resolution{})
+}
+
+// endInSight reports whether some file is called as a path ends.
 func (r *Resolver) endInSight(name string) bool {
 	for parts := windowsParts(name); len(parts) > 0; parts = parts[1:] {
 		if len(r.files.Like(strings.Join(parts, "/"))) > 0 {
@@ -151,6 +186,9 @@ func (r *Resolver) Sidecar(e *manifest.Entry, fallback Resolution) Resolution {
 	case r.strict:
 		return Resolution{Name: fallback.Name, Doubt: true, Notes: r.note(nil, Note{Kind: TooLoose, Listed: e.Name, Used: name}, e)}
 	}
+	if slices.Contains(packings, strings.TrimPrefix(name, path.Base(e.Name))) { // the digest may be of either
+		return Resolution{Name: name, Found: true, Packed: true}
+	}
 	return Resolution{Name: name, Found: true, Notes: r.note(nil, Note{Kind: Sidecar, Listed: e.Name, Used: name}, e)}
 }
 
@@ -177,6 +215,7 @@ type overview struct {
 	names    []uint64 // sorted, and each once
 	root     int      // how many parts come off each rooted Windows path
 	rootless bool     // none leaves a file in sight
+	build    string   // see buildFolder
 }
 
 func (o *overview) lists(name string) bool {
@@ -191,8 +230,15 @@ func (r *Resolver) overview() *overview {
 	o := new(overview)
 	r.whole = o
 	var common []string // the folders that all rooted paths begin with
-	rooted := false
+	rooted, shared := false, ""
 	o.err = r.eachName(func(name string) {
+		if name := slashed(name); len(o.names) == 0 {
+			shared, _ = path.Split(name)
+		} else {
+			for !strings.HasPrefix(name, shared) {
+				shared, _ = path.Split(shared[:len(shared)-1])
+			}
+		}
 		o.names = append(o.names, keyOf(name))
 		if parts := windowsParts(name); rootedOnWindows(name) && len(parts) > 0 {
 			if !rooted {
@@ -203,6 +249,9 @@ func (r *Resolver) overview() *overview {
 	})
 	slices.Sort(o.names)
 	o.names = slices.Clone(slices.Compact(o.names))
+	if !rooted && o.err == nil {
+		o.build = r.findBuildFolder(shared)
+	}
 	if o.root, o.rootless = len(common), true; !rooted || o.err != nil {
 		return o
 	}
@@ -219,6 +268,28 @@ func (r *Resolver) overview() *overview {
 		}
 	})
 	return o
+}
+
+func slashed(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
+
+// findBuildFolder takes what all names begin with. Of the folders in that which are not there,
+// it returns the shortest that leaves a file in sight.
+func (r *Resolver) findBuildFolder(shared string) (folder string) {
+	var ends []int
+	for end := len(shared); end > 1 && !r.files.HasFolder(shared[:end-1]); end = strings.LastIndexByte(shared[:end-1], '/') + 1 {
+		ends = append(ends, end)
+	}
+	if len(ends) == 0 {
+		return ""
+	}
+	r.whole.err = r.eachName(func(name string) {
+		for _, end := range ends {
+			if (folder == "" || end < len(folder)) && r.files.Has(slashed(name)[end:]) {
+				folder = shared[:end]
+			}
+		}
+	})
+	return folder
 }
 
 // eachName fails only if the list cannot be had again. Its damage is told elsewhere.

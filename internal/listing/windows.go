@@ -28,7 +28,7 @@ func IsForeign(name string) bool { return path.IsAbs(name) || rootedOnWindows(na
 func MayLieIn(dir, name string) bool {
 	parts := windowsParts(name)
 	for n := range parts {
-		if (n == 0 || rootedOnWindows(name)) && walk.Exists(dir+"/"+strings.Join(parts[n:], "/")) {
+		if (n == 0 || n == len(parts)-1 || rootedOnWindows(name)) && walk.Exists(dir+"/"+strings.Join(parts[n:], "/")) {
 			return true
 		}
 	}

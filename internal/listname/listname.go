@@ -32,6 +32,7 @@ var sidecarExtensions = []string{
 
 // Read takes a list's path.
 func Read(listName string) (h Hints) {
+	listName = strings.TrimSuffix(listName, ".gz")
 	isText := strings.HasSuffix(listName, ".txt")
 	for _, ext := range []string{".asc", ".sig", ".txt"} {
 		if strings.EqualFold(path.Ext(listName), ext) {
@@ -67,7 +68,7 @@ func Read(listName string) (h Hints) {
 		split := i > 0 && Algorithm(words[i-1]+"-"+words[i]) != nil
 		named = i+1 < len(words) && h.take(words[i]+"-"+words[i+1]) || // "sha3-256"
 			len(words[i]) > 2 && !split && h.take(words[i]) // "b2" alone is a beta
-		if h.Foreign != "" { // a tiger in a name is an animal
+		if h.Foreign != "" && !strings.HasPrefix(h.Foreign, "quickxor") { // a tiger in a name is an animal
 			h.Foreign, named = "", false
 		}
 	}
@@ -80,10 +81,14 @@ func Sidecar(listPath string) string { return Read(listPath).Sidecar }
 // IsList reports whether a file's base name says that it is a checksum list. It errs
 // on the side of no: go.sum and md5.go are none.
 func IsList(baseName string) bool {
+	baseName = strings.TrimSuffix(baseName, ".gz")
 	name := strings.TrimSuffix(strings.ToLower(baseName), ".asc")
 	name, isText := strings.CutSuffix(name, ".txt")
 	ext := strings.TrimPrefix(path.Ext(name), ".")
-	if ext == "sfv" || ext == "digests" || ext == "checksum" || ext == "checksums" || ext != "" && namesAlgorithm(ext) {
+	if strings.HasPrefix(name, "._") { // which macOS leaves beside any file
+		return false
+	}
+	if ext == "sfv" || ext == "mhl" || ext == "digests" || ext == "checksum" || ext == "checksums" || ext != "" && namesAlgorithm(ext) {
 		return true
 	}
 	// A version may have dots, as in Fedora-40-1.14-x86_64-CHECKSUM.
@@ -162,13 +167,13 @@ func ForeignSize(tag string) int {
 		return 8
 	case "ed2k", "md2", "snefru128":
 		return 16
-	case "aich", "btih", "has160":
+	case "aich", "btih", "has160", "hidrive", "mailru", "quickxor", "quickxorhash":
 		return 20
 	case "tiger", "tiger192", "tth":
 		return 24
 	case "sha512/224", "sha512224", "sha2512/224":
 		return 28
-	case "blake2sp", "edonr256", "gost", "gostcryptopro", "gost94", "gost94cryptopro", "gost12256", "skein256", "sm3", "snefru256", "streebog256":
+	case "blake2sp", "dropbox", "dropboxhash", "edonr256", "gost", "gostcryptopro", "gost94", "gost94cryptopro", "gost12256", "skein256", "sm3", "snefru256", "streebog256":
 		return 32
 	case "edonr512", "gost12512", "skein512", "streebog512", "whirlpool":
 		return 64

@@ -2,8 +2,6 @@
 package listtext
 
 import (
-	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -22,22 +20,14 @@ func CheckEncoding(name string) error {
 	return err
 }
 
-// Decode returns r's text as UTF-8, going by a byte order mark, else by the encoding.
-// With neither, the bytes stand. A UTF-8 mark stays in the text.
-func Decode(r io.Reader, encoding string) (io.Reader, error) {
-	charset, err := findEncoding(encoding)
-	if err != nil {
-		return nil, err
+// Decode returns r's text as UTF-8, going by a byte order mark, else by the encoding. With
+// neither the bytes stand, so that names which are not valid survive.
+func Decode(r io.Reader, name string) (io.Reader, error) {
+	charset, err := findEncoding(name)
+	if charset == nil || charset == unicode.UTF8 {
+		charset = encoding.Nop
 	}
-	in := bufio.NewReader(r) // which is r, if that is buffered
-	start, err := in.Peek(4)
-	if err != nil && err != io.EOF {
-		return nil, err
-	}
-	if decoder := decoderFor(start, charset); decoder != nil {
-		return transform.NewReader(in, decoder), nil
-	}
-	return in, nil
+	return transform.NewReader(r, unicode.BOMOverride(charset.NewDecoder())), err
 }
 
 // DecodeName returns a name as UTF-8, or as it is if the encoding does not tell how.
@@ -69,27 +59,6 @@ func findEncoding(name string) (encoding.Encoding, error) {
 		return nil, fmt.Errorf("unknown encoding %q; use a name such as windows-1252, cp437 or shift_jis", name)
 	}
 	return charset, nil
-}
-
-// decoderFor returns what turns a list into UTF-8, given its first four bytes, or nil
-// if its bytes stand. Those of UTF-8 do, so that names which are not valid survive.
-func decoderFor(start []byte, charset encoding.Encoding) transform.Transformer {
-	zero := func(i int) bool { return start[i] == 0 }
-	switch {
-	case bytes.HasPrefix(start, []byte("\ufeff")):
-		return nil
-	case bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
-		charset = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM)
-	case charset != nil || len(start) < 4:
-	case !zero(0) && zero(1) && !zero(2) && zero(3):
-		charset = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case zero(0) && !zero(1) && zero(2) && !zero(3):
-		charset = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	if charset == nil || charset == unicode.UTF8 {
-		return nil
-	}
-	return charset.NewDecoder()
 }
 
 // UnescapePercent undoes the only three escapes of a bag's names (RFC 8493, 2.1.3).

@@ -42,7 +42,7 @@ func (e ETag) Guessable(size int64) bool {
 // An Upload is the reading of a file as it would go to S3, in parts of one size or of
 // several at once. Take must have the result of each of its Jobs, in order.
 type Upload struct {
-	job   queue.Job // whose one algorithm is MD5
+	job   queue.Job // with one algorithm, which for an ETag is MD5
 	size  int64
 	sizes []int64
 	// apart is set if each part is a job. Otherwise there is one, which has a lane for each
@@ -82,6 +82,8 @@ func AsClaimed(job queue.Job, claim *extra.Claim, partSize int64) *Upload {
 	switch {
 	case claim.Parts == 1:
 		return &Upload{job: job, plain: true}
+	case claim.Parts == extra.AnyParts:
+		return newUpload(job, size, anySizes(size, partSize)...)
 	case partSize > 0:
 		sizes = []int64{widen(partSize, size)}
 	case claim.PartSize > 0:
@@ -92,6 +94,19 @@ func AsClaimed(job queue.Job, claim *extra.Claim, partSize int64) *Upload {
 	u := newUpload(job, size, fitting(sizes, size, claim.Parts)...)
 	u.apart = u.apart || u.sizes == nil // nothing is worth reading
 	return u
+}
+
+// anySizes returns those to try where the count is not known. The last makes one part of all.
+func anySizes(size, partSize int64) (sizes []int64) {
+	if partSize > 0 {
+		return []int64{widen(partSize, size)}
+	}
+	for _, usual := range usualSizes {
+		if usual < size {
+			sizes = append(sizes, widen(usual, size))
+		}
+	}
+	return append(sizes, max(size, 1))
 }
 
 // Jobs yields what is to be read.
@@ -125,8 +140,8 @@ func nthPart(n, partSize, size int64) extra.Part {
 	return extra.Part{Offset: n * partSize, Length: min(partSize, size-n*partSize)}
 }
 
-func inParts(md5 *digest.Algorithm, partSize int64) *digest.Algorithm {
-	return md5.InParts(extra.Multipart{PartSize: partSize})
+func inParts(a *digest.Algorithm, partSize int64) *digest.Algorithm {
+	return a.InParts(extra.Multipart{PartSize: partSize})
 }
 
 // Take is for the result of the next job.
@@ -143,7 +158,7 @@ func (u *Upload) Take(r *queue.Result) {
 		return
 	}
 	if u.taken == 0 {
-		u.outer = newMD5()
+		u.outer = u.newOuter()
 	}
 	u.outer.Write(r.Digests[0])
 	if u.taken++; u.taken == count(u.size, partSize) {
@@ -151,8 +166,8 @@ func (u *Upload) Take(r *queue.Result) {
 	}
 }
 
-func newMD5() hash.Hash {
-	h, _ := digest.Builtin("md5").New() // which needs neither a key nor the kernel
+func (u *Upload) newOuter() hash.Hash {
+	h, _ := digest.Builtin(u.job.Algorithms[0].Name()).New() // which needs neither a key nor the kernel
 	return h
 }
 
@@ -184,16 +199,16 @@ func (u *Upload) Closest(sum []byte, parts int) (e ETag, tried []int64, err erro
 	case u.err != nil:
 		return ETag{}, nil, u.err
 	case parts == 1:
-		outer := newMD5()
+		outer := u.newOuter()
 		outer.Write(u.sums[0])
 		return ETag{Sum: outer.Sum(nil), Parts: 1}, nil, nil
 	}
 	for i, partSize := range u.sizes {
-		if count(u.size, partSize) != int64(parts) {
+		if parts != extra.AnyParts && count(u.size, partSize) != int64(parts) {
 			continue
 		}
 		if tried = append(tried, partSize); e.Sum == nil || bytes.Equal(u.sums[i], sum) {
-			e = ETag{u.sums[i], parts, partSize}
+			e = ETag{u.sums[i], int(count(u.size, partSize)), partSize}
 		}
 	}
 	return e, tried, nil

@@ -39,7 +39,8 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 	for _, m := range b.Manifests {
 		options := listing.Options{Options: d.Check.Lists.Options}
 		options.Encoding, options.Algorithm, options.Extra.Composites = b.Encoding, m.Algorithm, false
-		l := &List{Name: d.Path(b.Prefix + m.Name), bag: b, payload: m.Payload}
+		options.Format, options.Extra.LiteralPercent = "", !b.Final
+		l, listed := &List{Name: d.Path(b.Prefix + m.Name), bag: b, payload: m.Payload}, map[string]bool{}
 		if b.Escapes(m.Name) {
 			d.emit(step{list: l, problem: &manifest.Problem{Line: 1, Damaged: true, Reason: "it is a link that leaves the bag, so it is not read"}})
 			continue
@@ -57,9 +58,16 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 			if !d.Exists(b.Prefix + name) {
 				name, _ = b.Respell(name)
 			}
-			e.Name = b.Prefix + name
+			if e.Name = b.Prefix + name; !m.Payload {
+				listed[name] = true
+			}
 			return true
 		})
+		for _, other := range b.Manifests {
+			if b.Final && !m.Payload && other.Payload && !listed[other.Name] && l.Err == nil {
+				d.emit(step{list: d.whole, flaw: l.Name + " does not list " + other.Name + ", as a tag manifest must"})
+			}
+		}
 	}
 	b.fetch = &List{Name: b.name, firstLine: d.lines}
 	d.lists, d.lines = append(d.lists, b.fetch), d.lines+1

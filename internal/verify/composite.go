@@ -5,7 +5,9 @@ import (
 	"iter"
 	"os"
 	"path"
+	"slices"
 
+	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/gittree"
 	"github.com/kdigest/kdigest/internal/longpath"
@@ -17,7 +19,7 @@ import (
 )
 
 // This file is for the entries that take several jobs: multipart ETags, files listed in
-// pieces, and trees. Such a step goes through the first queue without a job. Once its name
+// pieces, and Git's IDs. Such a step goes through the first queue without a job. Once its name
 // is resolved, a step for each of its jobs is put before it.
 
 // A Composite is what is known of such an entry beyond its verdict.
@@ -37,6 +39,16 @@ type reading interface {
 	Take(*queue.Result)
 }
 
+// A whole is the reading of a file in one job, as Git would store it or just for its size.
+type whole struct {
+	job      queue.Job
+	sizeOnly bool
+	result   queue.Result
+}
+
+func (w *whole) Jobs() iter.Seq[queue.Job] { return slices.Values([]queue.Job{w.job}) }
+func (w *whole) Take(r *queue.Result)      { w.result = *r }
+
 // locate takes the place of a composite entry's first job, and returns an empty one.
 func (s *step) locate(job queue.Job) queue.Job {
 	s.job, s.file.Name, s.file.Err = job, s.listed.Name, nil
@@ -54,7 +66,8 @@ func (s *step) locate(job queue.Job) queue.Job {
 func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 	expanded := func(yield func(*step) bool) {
 		for s := range steps {
-			if s.listed.Extra.Composite() && s.job.Algorithms != nil && s.file.Err == nil && !s.excluded && !k.expand(s, yield) || !yield(s) {
+			isComposite := s.listed.Extra.Composite() && s.job.Algorithms != nil && s.file.Err == nil && !s.excluded
+			if (isComposite || s.mayBeComposite()) && !k.expand(s, yield) || !yield(s) {
 				return
 			}
 		}
@@ -80,12 +93,31 @@ func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 	}
 }
 
+// mayBeComposite reports whether a checksum that S3 shows in the same way for a whole file and
+// for its parts has failed as the first. It then readies the step for the second.
+func (s *step) mayBeComposite() bool {
+	claim := s.listed.Extra
+	if claim == nil || claim.Parts != extra.AnyParts || s.stream || s.job.Extra != nil || s.file.Digests == nil {
+		return false
+	}
+	if same, _ := audit.SameContent(&s.listed, &s.file); same {
+		return false
+	}
+	s.job.Algorithms = s.listed.Algorithms
+	return true
+}
+
 // expand reports whether the run goes on.
 func (k *checker) expand(s *step, yield func(*step) bool) bool {
 	s.unopenable = true // it was there, so it is not missing, whatever else is
 	switch claim := s.listed.Extra; {
 	case claim.Tree:
 		return k.readTree(s)
+	case claim.Blob:
+		s.reading = &whole{job: gittree.AsBlob(s.job)}
+	case claim.SizeOnly:
+		s.job.Extra = &extra.Job{Part: &extra.Part{}}
+		s.reading = &whole{job: s.job, sizeOnly: true}
 	case claim.ETag:
 		s.reading = parts.AsClaimed(s.job, claim, k.PartSize)
 	default:
@@ -126,6 +158,12 @@ func (s *step) assemble() (c Composite) {
 	file := &s.file
 	file.Algorithms, file.Digests = s.listed.Algorithms, make([][]byte, len(s.listed.Algorithms))
 	switch r := s.reading.(type) {
+	case *whole:
+		if file.Digests, file.Size, file.Err = r.result.Digests, r.result.Size, r.result.Err; r.sizeOnly && file.Err == nil {
+			var st unix.Stat_t
+			file.Err = longpath.Stat(r.job.Path, true, &st)
+			file.Size = st.Size
+		}
 	case *parts.Upload:
 		c.ETag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Extra.Parts)
 		file.Digests[0], file.Size = c.ETag.Sum, r.Size()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -34,11 +35,15 @@ type delivery struct {
 	lines   int
 	bags    map[string]*bag // by prefix
 	trees   map[string]bool // the directories that a list has a digest of
+	// histories has those of ASC MHL by their roots, and rooted the roots of all that are nested in them too.
+	histories map[string]*mhl.History
+	rooted    audit.Places
 }
 
 // deliver reports whether the run goes on.
 func (k *checker) deliver(root string, choice *choice, yield func(queue.Job, ticket) bool) bool {
-	d := &delivery{checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true, bags: map[string]*bag{}, trees: map[string]bool{}}
+	d := &delivery{checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true, bags: map[string]*bag{}, trees: map[string]bool{},
+		histories: map[string]*mhl.History{}, rooted: audit.Places{}}
 	if d.Delivery, d.whole.Err = new(listing.Disk).Survey(root, k.Exclude, k.Recursive); d.whole.Err == nil {
 		d.check()
 		d.entries.Close()
@@ -51,17 +56,18 @@ func (k *checker) deliver(root string, choice *choice, yield func(queue.Job, tic
 func (d *delivery) emit(s step) { d.going = d.going && d.yield(queue.Job{}, ticket{step: &s}) }
 
 func (d *delivery) check() {
-	if len(d.Delivery.Lists)+len(d.Bags) == 0 {
-		d.whole.Err = errNoList
-		return
-	}
 	if len(d.Bags) > 0 && (d.Check.Dir != "" || d.Check.Lists.Key != nil) {
 		d.whole.Err = errors.New("a bag is validated where it lies, and has no keyed digests, so neither -C nor --key-file applies")
 		return
 	}
 	for _, name := range d.Delivery.Lists {
 		if d.going {
-			d.gatherPlain(name)
+			d.gatherPlain(name, path.Dir(name))
+		}
+	}
+	for _, name := range d.Histories {
+		if d.going && !d.rooted[path.Dir(name)] {
+			d.gatherPlain(name, path.Dir(name))
 		}
 	}
 	for _, b := range d.Bags {
@@ -69,7 +75,13 @@ func (d *delivery) check() {
 			d.gatherBag(b)
 		}
 	}
-	d.entries.Sort()
+	if d.entries.Sort(); d.Recursive && d.hasUncovered() {
+		d.gatherByContent()
+	}
+	if len(d.lists) == 0 {
+		d.whole.Err = errNoList
+		return
+	}
 	for file, claims := range d.pairs() {
 		if d.visit(file, claims); !d.going {
 			return
@@ -80,13 +92,67 @@ func (d *delivery) check() {
 	}
 }
 
+// isUncovered reports whether it is to be said of a file without an entry that no list has it.
+func (d *delivery) isUncovered(file *audit.Item) bool {
+	return file.IsFile() && d.bagOf(file.Name) == nil && !d.IsApparatus(file.Name) && !d.inListedTree(file.Name) && !d.isIgnored(file.Name)
+}
+
+// isIgnored asks the histories that a file lies in.
+func (d *delivery) isIgnored(name string) bool {
+	for root := name; len(d.histories) > 0 && root != "."; {
+		root = path.Dir(root)
+		if h := d.histories[root]; h != nil && h.Ignores(strings.TrimPrefix(name, root+"/")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *delivery) hasUncovered() bool {
+	for p := range audit.Merge(d.entries.Items(), d.Files.Items()) {
+		if p.Old == nil && d.isUncovered(p.New) {
+			return true
+		}
+	}
+	return false
+}
+
+// gatherByContent looks into the files whose names do not say that they are lists.
+func (d *delivery) gatherByContent() {
+	var found []string
+	for file := range d.Files.Items() {
+		if !d.going || d.ctx.Err() != nil {
+			return
+		}
+		if !d.isUncovered(file) {
+			continue
+		}
+		switch r := d.Recognise(file.Name, d.Check.Lists); {
+		case r.IsList:
+			d.gatherPlain(file.Name, r.Home)
+			found = append(found, file.Name)
+		case r.Unrelated:
+			d.emit(step{list: d.whole, aside: true, notes: []listing.Note{{Kind: listing.Unrelated, List: d.Path(file.Name)}}})
+		}
+	}
+	d.Delivery.Lists = append(d.Delivery.Lists, found...)
+	slices.Sort(d.Delivery.Lists)
+	d.entries.Sort()
+}
+
 // gather reads a list. place gives an entry its name from the root, or refuses it.
 func (d *delivery) gather(l *List, dir string, options listing.Options, place func(*step) (ok bool)) {
 	l.partial, l.firstLine = true, d.lines
 	d.lists = append(d.lists, l)
-	if info, err := os.Stat(l.Name); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(l.Name); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		l.Err = queue.ErrKind
 	} else if r, ok := d.open(l, d.Disk().Dir(d.Path(dir)), options); ok {
+		if h := l.source.History(); h != nil {
+			d.histories[dir] = h
+			for _, root := range h.Roots {
+				d.rooted[path.Join(dir, root)] = true
+			}
+		}
 		for e, problem := range r.All() {
 			s := step{list: l, problem: problem, listed: audit.Item{Entry: e}, literal: r.IsSnapshot()}
 			if problem == nil && e.Kind == manifest.File && place(&s) {
@@ -112,8 +178,9 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 	d.emit(step{list: l, end: true})
 }
 
-func (d *delivery) gatherPlain(name string) {
-	l, dir := &List{Name: d.Path(name)}, path.Dir(name)
+// gatherPlain takes the folder that the list's names lead from.
+func (d *delivery) gatherPlain(name, dir string) {
+	l := &List{Name: d.Path(name)}
 	d.gather(l, dir, d.Check.Lists, func(s *step) bool {
 		e := &s.listed
 		if e.Beside {
@@ -209,8 +276,9 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 	}
 	if b != nil {
 		claims = d.vetForBag(b, name, file, claims)
-	} else if len(claims) == 0 && file.IsFile() && !d.IsApparatus(name) && !d.inListedTree(name) {
-		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}, unlisted: true, tolerated: !d.Strict})
+	} else if len(claims) == 0 && d.isUncovered(file) {
+		// A history, like a bag, claims to have all that is in its folder.
+		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}, unlisted: true, tolerated: !d.Strict && !d.rooted.Cover(name)})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool {
 		if c.listed.Extra.Composite() {

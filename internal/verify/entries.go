@@ -10,6 +10,7 @@ import (
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -26,13 +27,19 @@ func (c Check) Run(ctx context.Context, lists []string) error {
 	}
 	err := k.run(func(yield func(queue.Job, ticket) bool) {
 		for _, name := range lists {
-			if name != "-" && (c.Recursive && walk.IsDir(name) || listing.IsBag(name)) {
+			if root, isHistory := mhl.RootOf(name); isHistory && c.Dir == "" && walk.Exists(name) {
+				name = root
+			}
+			if name != "-" && (c.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !c.readsHistoryElsewhere(name)) {
 				if !k.deliver(name, choice, yield) {
 					return
 				}
 				continue
 			}
-			l, dir := &List{Name: name}, c.Dir
+			if c.readsHistoryElsewhere(name) {
+				name += "/" + mhl.FolderName
+			}
+			l, dir := &List{Name: name}, cmp.Or(c.Dir, listing.Home(name))
 			if c.Recursive && name != "-" {
 				dir = path.Dir(name)
 			}
@@ -45,6 +52,11 @@ func (c Check) Run(ctx context.Context, lists []string) error {
 		return err
 	}
 	return cmp.Or(c.Lists.Prefix.Err(), choice.err())
+}
+
+// readsHistoryElsewhere reports whether an operand is a folder whose history is to be held against another.
+func (c Check) readsHistoryElsewhere(name string) bool {
+	return c.Dir != "" && walk.IsDir(name+"/"+mhl.FolderName)
 }
 
 // Expect verifies one file against a digest, or the part of it that a job is to take.

@@ -37,10 +37,15 @@ func leadsNowhere(err error) bool {
 
 // resolve is for an entry whose name leads nowhere, or not into the directory.
 func (l *List) resolve(e *manifest.Entry, inside bool) listing.Resolution {
-	if inside {
-		return l.resolver.Resolve(e)
+	resolve := l.resolver.Resolve
+	if !inside {
+		resolve = l.resolver.Outside
 	}
-	return l.resolver.Sidecar(e, listing.Resolution{})
+	found := resolve(e)
+	if found.Packed {
+		l.packed = &listing.Note{Kind: listing.Unpacked, List: l.Name, Line: e.Line, Listed: e.Name, Used: found.Name}
+	}
+	return found
 }
 
 // outside is the problem with an entry that would verify something elsewhere.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"syscall"
 
 	"github.com/kdigest/kdigest/internal/audit"
 )
@@ -59,7 +60,13 @@ func (k *checker) judge(s *step, v *Verdict) (err error) {
 			break
 		}
 	}
-	if v.Status == audit.Missing && k.IgnoreMissing && !s.doubt {
+	if v.Status == audit.Modified && v.List.packed != nil {
+		k.Report.Note(*v.List.packed)
+		v.Status, v.Name, v.Path, s.doubt = audit.Missing, v.List.packed.Listed, v.List.packed.Listed, true
+		s.file.Err, s.file.Digests = syscall.ENOENT, nil
+	}
+	optional := v.Listed.Extra != nil && v.Listed.Extra.Optional && s.others == nil
+	if v.Status == audit.Missing && (k.IgnoreMissing || optional) && !s.doubt {
 		v.Status = audit.Ignored
 	}
 	return err

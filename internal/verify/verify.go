@@ -73,6 +73,7 @@ type List struct {
 	dir      listing.Dir
 	resolver *listing.Resolver
 	tally    audit.Tally
+	packed   *listing.Note // what to say if its one file does not match, as that is compressed
 
 	// These are for a list in a delivery, whose end comes before its files.
 	partial   bool

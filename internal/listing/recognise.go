@@ -1,0 +1,92 @@
+package listing
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/manifest"
+)
+
+// This file knows a list in a delivery by its content. Trees are full of files with digests of
+// other things, such as lock files and logs, so it must also name a file that is there.
+
+const (
+	recognisedHead    = 8 << 10
+	recognisedEntries = 200
+)
+
+// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, or base64 with its padding.
+var digestLike = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=`)
+})
+
+// A Recognition is what a file's content shows.
+type Recognition struct {
+	// IsList is set if it is to be checked, with its names leading from Home.
+	IsList bool
+	Home   string
+	// Unrelated is set if it has entries, and none is of a file here.
+	Unrelated bool
+}
+
+// Recognise takes a file whose name does not say that it is a list.
+func (d *Delivery) Recognise(name string, options Options) Recognition {
+	head := d.head(name)
+	dir, base := path.Split(name)
+	certain := manifest.BeginsSnapshot(bytes.NewReader(head)) || mhl.Begins(strings.TrimLeft(string(head), "\ufeff \r\n"))
+	// NUL bytes come between the characters of UTF-16.
+	if text := bytes.ReplaceAll(head, []byte{0}, nil); !certain && !digestLike().Match(text) {
+		return Recognition{}
+	}
+	// A snapshot often lies beside its tree, with the same name.
+	homes := []string{path.Clean(dir), dir + strings.TrimSuffix(base, path.Ext(base))}
+	l, err := Open(d.Path(name), options.In(d.Disk().Dir(d.Path(homes[0]))))
+	if err != nil {
+		return Recognition{}
+	}
+	defer l.Close()
+	entries, resolver := 0, l.Resolver(d.Disk().Dir(d.Path(homes[0])), false)
+	for e, problem := range l.Read().All() {
+		if problem != nil || e.Kind != manifest.File {
+			continue
+		}
+		if e.Beside {
+			e.Name = path.Base(e.Name)
+		}
+		for _, home := range homes {
+			if listed := path.Join(home, e.Name); listed != name && d.stored.Has(listed) {
+				return Recognition{IsList: true, Home: home}
+			}
+		}
+		if entries++; entries == 1 && resolver.Resolve(&e).Found {
+			return Recognition{IsList: true, Home: homes[0]}
+		} else if entries == recognisedEntries {
+			break
+		}
+	}
+	isList := certain || entries > 0 && listname.Read(base).Firm
+	return Recognition{IsList: isList, Home: homes[0], Unrelated: entries > 0 && !isList}
+}
+
+// head returns the start of a regular file, unpacked.
+func (d *Delivery) head(name string) []byte {
+	file, err := os.OpenFile(d.Path(name), os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	head := make([]byte, recognisedHead)
+	n, _ := io.ReadFull(file, head)
+	if bytes.HasPrefix(head[:n], []byte("\x1f\x8b")) {
+		n, _ = io.ReadFull(unpacked(bytes.NewReader(bytes.Clone(head[:n]))), head)
+	}
+	return head[:n]
+}
