@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/kdigest/kdigest/digest/internal/lanes"
 	"golang.org/x/sys/cpu"
 )
 
@@ -96,6 +97,7 @@ const (
 	asmSHA512 assembly = "amd64 arm64 loong64 ppc64 ppc64le riscv64 s390x"
 	asmSHA3   assembly = "amd64 s390x"
 	asmCRC    assembly = "amd64 arm64 loong64 ppc64le s390x"
+	asmCRC64  assembly = "amd64 clmul" // the second word sets it apart from asmAMD64
 	asmXXH    assembly = "amd64 arm64"
 	asmVector assembly = "arm64 amd64" // NEON or AVX2
 	asmAMD64  assembly = "amd64"
@@ -112,6 +114,8 @@ func (a assembly) present() bool {
 	switch a {
 	case asmVector:
 		return hasAVX2
+	case asmCRC64:
+		return lanes.FoldsCRC64()
 	case asmSHA1:
 		return hasAVX2 && (!onARM64 || cpu.ARM64.HasSHA1)
 	case asmSHA256:

@@ -66,6 +66,8 @@ func vectors(t *testing.T) []vector {
 			switch f[1] {
 			case "abc":
 				message = []byte("abc")
+			case "digits":
+				message = []byte("123456789")
 			case "million":
 				message = bytes.Repeat([]byte("a"), 1e6)
 			}
@@ -116,6 +118,7 @@ func TestVectors(t *testing.T) {
 func TestSpellings(t *testing.T) {
 	for spelling, want := range map[string]string{
 		"SHA-256": "sha256", "sha2-256": "sha256", "SHA512/256": "sha512-256", "sha3_256": "sha3-256", "xxhash64": "xxh64",
+		"CRC64NVME": "crc64nvme", "CRC-64/NVME": "crc64nvme", "crc64_nvme": "crc64nvme", "Adler-32": "adler32",
 		"hmac(sha256)": "hmac-sha256", "HMAC-SHA1": "hmac-sha1", "BLAKE2b-512": "blake2b", "BLAKE2b-160": "blake2b-160",
 	} {
 		if a := Builtin(spelling); a == nil || a.Name() != want {

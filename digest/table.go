@@ -7,6 +7,7 @@ import (
 	"crypto/sha3"
 	"crypto/sha512"
 	"hash"
+	"hash/adler32"
 	"hash/crc32"
 	"slices"
 	"strconv"
@@ -62,6 +63,8 @@ var functions = [...]function{
 	{"blake2s", "BLAKE2s", "blake2s256", 32, nil, newBLAKE2s, kernelForm{}, false, asmAMD64},
 	{"cksum", "CKSUM", "", 4, nil, func() hash.Hash { return new(cksum) }, kernelForm{}, true, asmCRC},
 	{"bsd-sum", "BSD-SUM", "", 2, nil, func() hash.Hash { return new(bsdSum) }, kernelForm{}, true, asmNone},
+	{"crc64nvme", "CRC64NVME", "", 8, nil, func() hash.Hash { return new(crc64NVME) }, kernelForm{}, true, asmCRC64},
+	{"adler32", "ADLER32", "", 4, nil, func() hash.Hash { return adler32.New() }, kernelForm{}, true, asmNone},
 }
 
 func (f *function) algorithm() *Algorithm {

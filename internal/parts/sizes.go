@@ -31,9 +31,12 @@ func widen(partSize, size int64) int64 {
 	return partSize
 }
 
-// usualSizes has the likeliest first. There are as many as one core has MD5 lanes.
+// consoleSize is the part size of an upload through S3's web console.
+const consoleSize = 17_179_870
+
+// usualSizes has the likeliest first. Each that may fit takes one of MD5's lanes.
 var usualSizes = [...]int64{
-	DefaultSize, 5 * mib, 16 * mib, 15 * mib, 10 * mib, 32 * mib, 50 * mib, 64 * mib,
+	DefaultSize, 5 * mib, 16 * mib, consoleSize, 15 * mib, 10 * mib, 32 * mib, 50 * mib, 64 * mib,
 	100 * mib, 128 * mib, 256 * mib, 512 * mib, 1024 * mib, mostSize, 8_000_000, 10_000_000,
 }
 

@@ -68,3 +68,20 @@ func XXH3Stripes(acc *[8]uint64, secret *[192]byte, p []byte) bool {
 	xxh3AVX2(acc, secret, p)
 	return true
 }
+
+// FoldsCRC64 reports whether this CPU can run [FoldCRC64].
+func FoldsCRC64() bool { return cpu.X86.HasAVX && cpu.X86.HasPCLMULQDQ }
+
+// FoldCRC64 takes CRC-64/NVME's register and the first n bytes of p, and gives 16 bytes
+// that bring a register of zero to the same value. It may take none.
+func FoldCRC64(register uint64, p []byte) (folded [16]byte, n int) {
+	switch n = len(p) &^ 15; {
+	case n >= 1024 && highestLevel() == AVX512 && cpu.X86.HasAVX512VPCLMULQDQ:
+		crc64AVX512(register, p[:n], &folded)
+	case n >= 128 && FoldsCRC64():
+		crc64AVX(register, p[:n], &folded)
+	default:
+		n = 0
+	}
+	return folded, n
+}

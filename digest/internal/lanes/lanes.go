@@ -14,6 +14,7 @@ import "encoding/binary"
 //go:generate go run -C _asm . -pkg lanes -file keccak -out ../keccak_amd64.s -stubs ../keccak_amd64.go
 //go:generate go run -C _asm . -pkg lanes -file blake -out ../blake_amd64.s -stubs ../blake_amd64.go
 //go:generate go run -C _asm . -pkg lanes -file xxh3 -out ../xxh3_amd64.s -stubs ../xxh3_amd64.go
+//go:generate go run -C _asm . -pkg lanes -file crc64 -out ../crc64_amd64.s -stubs ../crc64_amd64.go
 //go:generate go run -C _asm . -pkg lanes -file cpuid -out ../cpuid_amd64.s -stubs ../cpuid_amd64.go
 
 // Max is the number of lanes of the widest kernel.

@@ -19,7 +19,7 @@ func instructionSets(word int) (zmm, ymm, avx2 vectors) {
 }
 
 func main() {
-	file := flag.String("file", "", "md5, sha1, sha256, sha512, keccak, blake, xxh3 or cpuid")
+	file := flag.String("file", "", "md5, sha1, sha256, sha512, keccak, blake, xxh3, crc64 or cpuid")
 	flag.Parse()
 	build.ConstraintExpr("!purego")
 
@@ -51,6 +51,9 @@ func main() {
 	case "xxh3":
 		_, _, avx2 := instructionSets(8)
 		xxh3(avx2)
+	case "crc64":
+		crc64("crc64AVX", 16, 8)
+		crc64("crc64AVX512", 64, 4)
 	case "cpuid":
 		extendedFeatures()
 	default:
