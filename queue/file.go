@@ -52,7 +52,9 @@ type lessons struct {
 	unmappable bool // it changed or faulted under a mapping
 	unseekable bool // it refused a read at an offset
 	overstated bool // it ended no later than its span begins, though its size said otherwise
+	written    bool // it was overwritten while it was read
 	rereads    int
+	witness    *witness // set while the same bytes are read for the second time
 	begun      fileStat // the version that was first read, if the job allows no other
 	starvation
 }
@@ -68,9 +70,11 @@ type attempt struct {
 	extent extent // the source, or what lies behind it, if seekable
 	span   span
 	at     int64 // the offset of the next byte from the source
+	blocks int64 // how many the source has delivered
 
 	seekable, mapped bool
 	fleeting         bool // not stored anywhere: each byte can be read only once
+	doubted          bool // it was touched while it was read
 	admission
 	splitting
 	marking
@@ -80,6 +84,9 @@ type attempt struct {
 func (f *file) beginAttempt() {
 	f.attempt = attempt{}
 	f.fd, f.span = -1, spanOf(&f.Job)
+	if f.witness != nil {
+		f.span.to = f.witness.end
+	}
 }
 
 func (f *file) repeatable() bool { return !f.fleeting && !f.borrowed && f.supply == nil }
@@ -143,7 +150,7 @@ func (f *file) awaitStat(into *fileStat, next phase) {
 }
 
 // leave ends an attempt. Once everything is given back, the file goes on from a phase:
-// finished, or one that leads to another attempt.
+// finished, or one that leads to another attempt. For identifying, it stays open.
 func (f *file) leave(then phase) { f.phase, f.then, f.destination = draining, then, nil }
 
 func (f *file) fail(action string, err error) {
@@ -156,11 +163,16 @@ func (f *file) drain() {
 	if f.source != nil && !f.source.drain() || !idle {
 		return
 	}
-	if f.release() {
+	if f.release() && f.then != identifying {
 		f.w.closer.close(f.w.sys, &f.descriptor)
 	}
 	f.phase = f.then
 	switch {
+	case f.phase == identifying:
+		kept := descriptor{fd: f.fd, blocking: f.blocking, remote: f.remote}
+		f.beginAttempt()
+		f.descriptor = kept
+		f.awaitStat(&f.stat, identifying)
 	case f.phase != finished:
 		f.beginAttempt()
 	case f.part == nil:

@@ -16,6 +16,7 @@ type kernel interface {
 	close(fd int)
 	setFlag(fd, flag int, on bool) error
 	growPipe(fd, size int)
+	seekBack(fd int, bytes int64) error
 	// statPath is for estimates, and does not wait for a FIFO's writer or a medium.
 	statPath(path string) (fileStat, error)
 
@@ -26,6 +27,7 @@ type kernel interface {
 	uncached(fd int, of disk.Scope) []disk.Range
 	avoidCache(mode Cache, p *disk.Policy, fd int, of disk.Scope) disk.Avoidance
 	purge(fd int)
+	awaitWrite(fd int, size int64)
 	awaitWriters(fd int, size int64)
 	evict(fd int, ranges []disk.Range, before int64) []disk.Range
 
@@ -82,6 +84,11 @@ func (linux) dup(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F
 func (linux) close(fd int)            { unix.Close(fd) }
 func (linux) growPipe(fd, size int)   { unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size) }
 
+func (linux) seekBack(fd int, bytes int64) error {
+	_, err := unix.Seek(fd, -bytes, unix.SEEK_CUR)
+	return err
+}
+
 func (linux) setFlag(fd, flag int, on bool) error {
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 	if err != nil {
@@ -112,7 +119,8 @@ func (linux) policy(fd int) disk.Policy                   { return disk.PolicyOf
 func (linux) hardDisk(fd int, dev uint64) string          { return disk.HardDisk(fd, dev) }
 func (linux) adviseSequential(fd int)                     { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
 func (linux) uncached(fd int, of disk.Scope) []disk.Range { return disk.Uncached(fd, of) }
-func (linux) awaitWriters(fd int, size int64) { disk.AwaitWriters(fd, size) }
+func (linux) awaitWrite(fd int, size int64)               { disk.AwaitWrite(fd, size) }
+func (linux) awaitWriters(fd int, size int64)             { disk.AwaitWriters(fd, size) }
 func (linux) purge(fd int)                                { disk.Purge(fd, disk.Scope{}) }
 
 func (linux) avoidCache(mode Cache, p *disk.Policy, fd int, of disk.Scope) disk.Avoidance {

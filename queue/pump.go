@@ -23,6 +23,9 @@ var (
 
 func (f *file) start() {
 	w := f.w
+	if f.large && f.writtenLately() && !f.mayHaveWriters() {
+		w.kernel.awaitWrite(f.fd, f.stat.size) // whose mtime the stat has already seen
+	}
 	switch err := f.feed.attach(&w.hasher, f.Algorithms, f.amount(), f.repeatable()); {
 	case isShortage(err):
 		f.starve(err)
@@ -44,10 +47,13 @@ func (f *file) start() {
 // 2 GiB to a slow disk, or a dirty page that the kernel has not written back.
 const lately = 15 * time.Minute
 
-func (f *file) mayHaveWriters() bool {
+func (f *file) writtenLately() bool {
 	local := f.seekable && !f.device && !f.borrowed && !f.volume.LatencyBound
-	return f.w.Stable && local && f.stat.size > 0 && time.Since(time.Unix(f.stat.mtime.Unix())) < lately
+	return local && f.stat.size > 0 && time.Since(time.Unix(f.stat.mtime.Unix())) < lately
 }
+
+// mayHaveWriters reports whether it is worth the write-back that exposes a mapping's stores.
+func (f *file) mayHaveWriters() bool { return (f.w.Stable || f.written) && f.writtenLately() }
 
 // awaitWriters leaves the wait to a helper, unless the file is too small to cause one.
 func (f *file) awaitWriters() {
@@ -123,7 +129,7 @@ func (f *file) pump() (moved bool) {
 			break
 		}
 		data := f.span.cut(b.data, f.at)
-		f.at, moved = f.at+int64(len(b.data)), true
+		f.at, f.blocks, moved = f.at+int64(len(b.data)), f.blocks+1, true
 		w.counts.Bytes += int64(len(data))
 		if !f.write(b, data) {
 			return true
@@ -208,11 +214,11 @@ func (f *file) sinkFailed(err error) {
 }
 
 // mustVerify reports whether a file at its end needs another look. Unless the run is
-// Stable, that is only if it may have been cut short: a direct read then returns zeros
-// that it never held.
+// Stable, that is only if it took several reads, or may have been cut short: a direct read
+// then returns zeros that it never held.
 func (f *file) mustVerify() bool {
 	return !f.fleeting && f.supply == nil &&
-		(f.w.Stable || f.mapped || f.at < min(f.stat.size, f.span.to) || f.w.Cache != KeepCache || f.beliesHeader())
+		(f.w.Stable || f.mayBeTorn() || f.witness != nil || f.mapped || f.at < min(f.stat.size, f.span.to) || f.w.Cache != KeepCache || f.beliesHeader())
 }
 
 func (f *file) beliesHeader() bool {
@@ -225,19 +231,22 @@ func (f *file) verify() {
 	endedEarly := f.seekable && f.at < min(was.size, f.span.to)
 	changed := err != nil || now.size < was.size || endedEarly && f.volume.ExactSizes || f.beliesHeader()
 	if f.w.Stable && !f.borrowed {
-		changed = changed || now.size != was.size || now.mtime != was.mtime || now.ctime != was.ctime || f.seekable && f.at != now.size && f.at < f.span.to
+		changed = changed || f.touched() || f.seekable && f.at != now.size && f.at < f.span.to
+	}
+	if changed {
+		f.witness = nil
 	}
 	switch {
 	case was.kind == unix.S_IFBLK && err == nil && (endedEarly || now.size < was.size):
 		f.fail("read", errDeviceShrank) // read again, it might pass for an empty one
-	case f.mapped && (changed || now.size != was.size || now.ctime != was.ctime):
+	case f.mapped && changed:
 		f.unmappable = true
 		f.leave(unopened)
 	case !changed && endedEarly && f.at == f.span.from && f.at > 0 && !f.overstated: // nothing shows that it reaches so far
 		f.overstated = true
 		f.leave(unopened)
 	case !changed:
-		f.phase = summing
+		f.weigh()
 	case f.borrowed || f.rereads == maxRereads:
 		f.fail("read", cmp.Or(err, ErrChanged))
 	default:
@@ -257,6 +266,9 @@ func (f *file) sum() {
 	sums, err := f.feed.sums(&f.w.hasher)
 	if err != nil {
 		f.sinkFailed(err)
+		return
+	}
+	if !f.believes(sums) {
 		return
 	}
 	f.Digests, f.Size, f.Cached = sums, f.span.in(f.at), f.cache.Doubtful && (f.at > 0 || f.fleeting)

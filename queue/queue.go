@@ -63,8 +63,8 @@ type Result struct {
 var (
 	// ErrKind means that the job's Accept rules the file out.
 	ErrKind = errors.New("not a regular file")
-	// ErrChanged means that a file shrank, or under [Options.Stable] changed in any
-	// way, during each of several reads.
+	// ErrChanged means that a file shrank or was overwritten, or under [Options.Stable]
+	// changed in any way, during each of several reads.
 	ErrChanged = errors.New("file kept changing while it was read")
 )
 
@@ -100,6 +100,7 @@ type Options struct {
 	// Stable reads a file again if its size or times change while it is read. For a local
 	// file that was written lately, it first waits for a write that is under way and starts
 	// write-back, so that a later store through a mapping gives the file another mtime.
+	// Without it, a file that only grows is hashed up to the end that was first found.
 	Stable bool
 	// ShareLinks reads a file with several hard links once, on the local file systems
 	// whose inode numbers prove that.
