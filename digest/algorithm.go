@@ -29,7 +29,8 @@ type Algorithm struct {
 	parts     *multipart // set by InParts
 }
 
-// ErrUnknown is wrapped by the error for a name that neither back end knows.
+// ErrUnknown is, or is wrapped by, the error for a name that neither back end knows.
+// That gives the kernel's reason only for a name that Linux may have.
 var ErrUnknown = errors.New("unknown algorithm")
 
 // All returns the unkeyed algorithms that need no kernel support.
@@ -79,6 +80,9 @@ func Lookup(name string) (*Algorithm, error) {
 	}
 	err := a.measure()
 	if a.keyed = errors.Is(err, errNoKey); err != nil && !a.keyed {
+		if !linuxMayHave(a.kernel.name) {
+			return nil, ErrUnknown
+		}
 		return nil, fmt.Errorf("%w: not built in, and %w", ErrUnknown, err)
 	}
 	return a, nil

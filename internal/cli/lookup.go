@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -55,16 +57,19 @@ func lookup(name string, commands ...string) (*digest.Algorithm, error) {
 	if orCommand {
 		what, known = "command or algorithm", append(known, commands...)
 	}
-	hint := suggest(name, known)
+	hint, tool := suggest(name, known), listname.Algorithm(strings.ToLower(name)) // such as b3sum
 	switch meant := map[string]string{"verify": "check", "diff": "audit", "compare": "audit"}[strings.ToLower(name)]; {
 	case orCommand && meant != "":
-		hint = "; did you mean '" + meant + "'?"
+		hint = didYouMean(meant)
+	case err != digest.ErrUnknown:
+		hint = strings.TrimPrefix(err.Error(), digest.ErrUnknown.Error())
+	case tool != nil:
+		hint = didYouMean(tool.Name())
 	case hint != "":
 	case orCommand && walk.Exists(name):
 		hint = "; to hash that file, name an algorithm first, as in 'kdigest sha256 FILE'"
-	case orCommand && !strings.ContainsAny(name, "0123456789("): // nearly all the kernel's names have one
 	default:
-		hint = strings.TrimPrefix(err.Error(), digest.ErrUnknown.Error())
+		hint = cmp.Or(didYouMean(sameFamily(name)...), "; 'kdigest algorithms' lists the algorithms")
 	}
 	return nil, usageError(fmt.Sprintf("unknown %s '%s'%s", what, name, hint))
 }
@@ -88,28 +93,56 @@ func commandNames() (names []string) {
 	return append(names, "help")
 }
 
+// sameFamily returns the algorithms whose letters begin a name, as those of crc32 do crc16.
+func sameFamily(name string) (family []string) {
+	letters := func(word string) string {
+		return word[:len(word)-len(strings.TrimLeft(word, "abcdefghijklmnopqrstuvwxyz"))]
+	}
+	name = letters(strings.ToLower(name))
+	for _, a := range digest.All() {
+		if stem := letters(a.Name()); name == stem || len(stem) > 2 && strings.HasPrefix(name, stem) {
+			family = append(family, a.Name())
+		}
+	}
+	return family
+}
+
 // suggest returns the end of a message about a word that may be a slip for one of
 // the known ones, or "".
 func suggest(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, least := "", min(len(strings.TrimLeft(word, "-"))/3, 3)+1
+	var nearest []string
+	least := min(len(strings.TrimLeft(word, "-"))/3, 3)
 	for _, k := range known {
 		d := len(word) + len(k)
 		switch {
-		case word == k+"sum" || len(word) > 3 && strings.HasPrefix(k, word):
-			d = 1
+		case len(word) > 2 && strings.HasPrefix(k, word):
+			d = 0
 		case len(word) < 2*len(k):
 			d = distance(word, k)
 		}
-		// md2 is no slip for md5: the kernel may have it.
-		if d < least && !(len(word) <= 3 && len(k) == len(word) && word[:len(word)-1] == k[:len(k)-1]) {
-			best, least = k, d
+		if d < least {
+			nearest, least = nil, d
+		}
+		if d == least {
+			nearest = append(nearest, k)
 		}
 	}
-	if best == "" {
+	return didYouMean(nearest...)
+}
+
+// mostSuggestions keeps a message to a line or so.
+const mostSuggestions = 6
+
+func didYouMean(words ...string) string {
+	last := min(len(words), mostSuggestions) - 1
+	switch last {
+	case -1:
 		return ""
+	case 0:
+		return "; did you mean '" + words[0] + "'?"
 	}
-	return "; did you mean '" + best + "'?"
+	return "; did you mean '" + strings.Join(words[:last], "', '") + "' or '" + words[last] + "'?"
 }
 
 // distance counts the insertions, deletions, changes and swaps between two words.
