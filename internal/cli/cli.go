@@ -43,6 +43,7 @@ type invocation struct {
 
 	replacing     bool // -o names a file that has content
 	leftOutOutput bool // which was among the files to hash
+	skipped       skippedLinks
 }
 
 // A usageError is a mistake on the command line.
@@ -136,6 +137,9 @@ func (in *invocation) parse(args []string) (mistake error) {
 	} else if err != nil {
 		return usageError(err.Error())
 	}
+	if err := refuseSecondValues(found, options); err != nil {
+		return err
+	}
 	in.operands = operands
 
 	var refused error
@@ -162,6 +166,18 @@ func (in *invocation) parse(args []string) (mistake error) {
 		app.Flags = append(app.Flags, flag)
 	}
 	return app.Run(rewritten)
+}
+
+// refuseSecondValues keeps an option's later value from silently taking an earlier one's place.
+func refuseSecondValues(found []getopt.Option, options []*option) error {
+	values := map[int]string{}
+	for _, f := range found {
+		if earlier, seen := values[f.Index]; seen && earlier != f.Value && !options[f.Index].repeats {
+			return usageError("--" + options[f.Index].Long + " takes one value, and was given both " + console.Name(earlier) + " and " + console.Name(f.Value))
+		}
+		values[f.Index] = f.Value
+	}
+	return nil
 }
 
 // A setter is a flag's value. Unlike urfave/cli's own, it takes the bytes as they are.

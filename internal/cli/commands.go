@@ -117,7 +117,7 @@ func commands() []*command {
 	}, {
 		name: etagName, operands: "[FILE...]", summary: "print what S3 calls each file", run: (*invocation).s3ETag, reads: true, keyless: true,
 		about:   "Print the ETag of each FILE as the AWS command line would upload it: the MD5\nbelow the part size, which is 8M by default, and otherwise HEX-PARTS. No FILE,\nor -, is standard input. kdigest check verifies the lines.",
-		options: []*option{optPartSize, optRecursive, optExclude, optExcludeFrom, optFilesFrom, optFiles0From, optOutput, optForce},
+		options: []*option{optPartSize, optRecursive, optFollow, optExclude, optExcludeFrom, optFilesFrom, optFiles0From, optOutput, optForce},
 		examples: []example{
 			{"kdigest s3-etag a.tar", "compare with an upload"},
 			{"kdigest s3-etag --part-size 15M -r photos", "for another client's parts"},

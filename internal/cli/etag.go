@@ -70,6 +70,7 @@ func (in *invocation) printETags() error {
 			in.printETag(r.Path, r.Tag.upload, &told)
 		}
 	}
+	in.saySkippedLinks()
 	return fatal
 }
 

@@ -81,8 +81,11 @@ func (in *invocation) printDigests() error {
 		// SMB may list a link as a regular file.
 		if r.Accept != queue.RegularOnly || !errors.Is(err, syscall.ELOOP) || !walk.IsLink(r.Path) {
 			line = in.printResult(line, "", &r.Result, err)
+		} else {
+			in.skipped.add(r.Path)
 		}
 	}
+	in.saySkippedLinks()
 	return fatal
 }
 

@@ -133,6 +133,9 @@ func (in *invocation) tree(root string, yield func(queue.Job, error) bool) bool 
 	for e := range walk.Walk(root, options) {
 		job := queue.Job{Path: e.Path, Accept: accept}
 		if e.Err == nil { // every shard may have files in what cannot be listed
+			if e.Kind == walk.Link && !options.Follow && in.shard.Has(e.Rel) {
+				in.skipped.add(e.Path)
+			}
 			if e.Kind != walk.File || e.Own || !in.shard.Has(e.Rel) {
 				continue
 			}

@@ -84,6 +84,8 @@ type option struct {
 	help string
 	set  func(s *settings, value string) error
 	env  string
+	// repeats is set if its values add up. Any other option is refused a second one.
+	repeats bool
 }
 
 func flag(long string, short byte, help string, set func(*settings)) *option {
@@ -106,6 +108,11 @@ func text(long string, short byte, arg, help string, set func(*settings, string)
 
 func (o *option) from(env string) *option {
 	o.env = env
+	return o
+}
+
+func (o *option) repeatable() *option {
+	o.repeats = true
 	return o
 }
 
@@ -141,10 +148,10 @@ var (
 	optMembers     = flag("members", 0, "hash the files inside each tar or zip archive", func(s *settings) { s.members = true })
 	optFollow      = flag("follow", 'L', "follow symbolic links in a tree", func(s *settings) { s.walk.Follow = true })
 	optOneFS       = flag("one-file-system", 'x', "stay on the tree's own file system", func(s *settings) { s.walk.OneFileSystem = true })
-	optExclude     = text("exclude", 0, "GLOB", "leave out what matches; repeatable", func(s *settings, v string) { s.excludes = append(s.excludes, v) })
-	optExcludeFrom = text("exclude-from", 0, "FILE", "read such patterns, one a line", func(s *settings, v string) { s.excludeFiles = append(s.excludeFiles, v) })
-	optFilesFrom   = text("files-from", 0, "FILE", "read names, one a line", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, '\n'}) })
-	optFiles0From  = text("files0-from", 0, "FILE", "read names, each ended by NUL", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, 0}) })
+	optExclude     = text("exclude", 0, "GLOB", "leave out what matches; repeatable", func(s *settings, v string) { s.excludes = append(s.excludes, v) }).repeatable()
+	optExcludeFrom = text("exclude-from", 0, "FILE", "read such patterns, one a line", func(s *settings, v string) { s.excludeFiles = append(s.excludeFiles, v) }).repeatable()
+	optFilesFrom   = text("files-from", 0, "FILE", "read names, one a line", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, '\n'}) }).repeatable()
+	optFiles0From  = text("files0-from", 0, "FILE", "read names, each ended by NUL", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, 0}) }).repeatable()
 	optShard       = valued("shard", 0, "K/N", "take the Kth of N stable shares of the files", setShard)
 
 	optOffset        = valued("offset", 0, "N", "begin N bytes into the file", func(s *settings, v string) error { return size(v, 0, &s.chosenPart().Offset) })
@@ -168,7 +175,7 @@ var (
 	optWarn          = flag("warn", 'w', "name every line that is skipped", func(s *settings) { s.verbosity = warn })
 	optStrict        = flag("strict", 0, "fail on any line that is not a checksum", func(s *settings) { s.strict = true })
 	optFindLists     = flag("recursive", 'r', "find the lists and bags in each directory", func(s *settings) { s.recursive = true })
-	optOnly          = text("only", 0, "NAME", "verify only this entry; repeatable", func(s *settings, v string) { s.only = append(s.only, v) })
+	optOnly          = text("only", 0, "NAME", "verify only this entry; repeatable", func(s *settings, v string) { s.only = append(s.only, v) }).repeatable()
 	optEncoding      = valued("encoding", 0, "NAME", "the lists' character set, as windows-1252", func(s *settings, v string) error {
 		s.encoding = v
 		return manifest.CheckEncoding(v)
@@ -176,7 +183,7 @@ var (
 
 	optAlgorithm     = valued("algorithm", 'a', "ALG", "use ALG in place of sha256 or a guess", setAlgorithm)
 	optSnapshot      = text("output", 'o', "FILE", "the snapshot to write or update", func(s *settings, v string) { s.output = v })
-	optAccept        = text("accept", 0, "PATH", "take PATH as it is, though corrupt or suspect", func(s *settings, v string) { s.accept = append(s.accept, v) })
+	optAccept        = text("accept", 0, "PATH", "take PATH as it is, though corrupt or suspect", func(s *settings, v string) { s.accept = append(s.accept, v) }).repeatable()
 	optForceSnapshot = flag("force", 0, "take what is suspect, or gone with its disk", func(s *settings) { s.force = true })
 	optMoves         = flag("moves", 0, "report renames as moved; a folder's in one line", func(s *settings) { s.moves = true })
 	optMetadata      = flag("metadata", 0, "also modes, owners, ACLs, xattrs and devices", func(s *settings) { s.metadata = backup.AlwaysMetadata })
@@ -193,13 +200,13 @@ var (
 	optState         = text("state", 0, "FILE", "keep the place there, not beside the snapshot", func(s *settings, v string) { s.state = v })
 
 	optMaxChanges   = valued("max-changes", 0, "N|N%|none", "how many old files may change or go at once", setMaxChanges)
-	optVolatile     = text("volatile", 0, "GLOB", "what matches may always change; repeatable", func(s *settings, v string) { s.volatile = append(s.volatile, v) })
+	optVolatile     = text("volatile", 0, "GLOB", "what matches may always change; repeatable", func(s *settings, v string) { s.volatile = append(s.volatile, v) }).repeatable()
 	optFrozen       = flag("frozen", 0, "hold back every change or loss", func(s *settings) { s.guards.Archive = true })
 	optDryRun       = flag("dry-run", 0, "say what would be done, and write nothing", func(s *settings) { s.dryRun = true })
 	optForgetBefore = valued("forget-before", 0, "WHEN", "drop the generations before this one", func(s *settings, v string) error { return when(v, &s.forgetBefore) })
 	optAsOf         = valued("as-of", 0, "WHEN", "use the snapshot as it was; see kdigest log", func(s *settings, v string) error { return when(v, &s.asOf) })
 	optMaxAge       = valued("max-age", 0, "DURATION", "fail if an update or a pass is older, as 35d", func(s *settings, v string) error { return duration(v, &s.maxAge) })
-	optForget       = text("forget", 0, "COPY", "drop a retired copy, by its path or its ID", func(s *settings, v string) { s.forget = append(s.forget, v) })
+	optForget       = text("forget", 0, "COPY", "drop a retired copy, by its path or its ID", func(s *settings, v string) { s.forget = append(s.forget, v) }).repeatable()
 	optPrometheus   = flag("prometheus", 0, "write metrics in Prometheus's text format", func(s *settings) { s.prometheus = true })
 	optScrubState   = text("state", 0, "FILE", "also read what a scrub with this --state found", func(s *settings, v string) { s.state = v })
 )

@@ -77,6 +77,9 @@ func (in *invocation) replaceWith(name string, job func() error) error {
 		default:
 			err = file.Commit()
 		}
+		if err == nil && in.tally.Count(audit.OK) > 0 {
+			in.readBack(name)
+		}
 		if _, kept := errors.AsType[*replace.KeptError](err); kept || err == nil {
 			return err
 		}

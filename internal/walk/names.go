@@ -58,6 +58,15 @@ func IsDir(path string) bool {
 	return longpath.Stat(path, true, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
 }
 
+// TargetKind returns the kind of what a path leads to, or Link if that is nothing.
+func TargetKind(path string) Kind {
+	var st unix.Stat_t
+	if longpath.Stat(path, true, &st) != nil {
+		return Link
+	}
+	return KindOf(st.Mode)
+}
+
 // IsLink reports whether a path is that of a symbolic link.
 func IsLink(path string) bool {
 	_, err := longpath.Readlink(path)
