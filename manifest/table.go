@@ -136,11 +136,12 @@ func (t *table) hasRemains(text string) bool {
 func (t *table) commentedOut(text string) bool {
 	cells, _ := splitCells(text[1:], t.separator)
 	rows, fault := t.rows(cells)
-	lostBar := t.separator == '|' && !strings.HasPrefix(unindent(text[1:]), "|")
-	if fault != "" || len(rows) == 0 || lostBar || strings.ContainsFunc(text, isControl) {
+	if fault != "" || len(rows) == 0 || strings.ContainsFunc(text, isControl) {
 		return false
 	}
-	if t.files[0].name == 0 {
+	if strings.HasSuffix(text, "|") && !strings.HasPrefix(unindent(text[1:]), "|") {
+		t.damaged(hiddenEntry)
+	} else if t.files[0].name == 0 {
 		name, _, _ := strings.Cut(text[1:], string(t.separator))
 		t.doubtName(name)
 	}

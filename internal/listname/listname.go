@@ -161,8 +161,6 @@ func ForeignSize(tag string) int {
 		return 0
 	}
 	switch strings.ReplaceAll(strings.ReplaceAll(strings.ToLower(tag), "-", ""), "_", "") {
-	case "adler32":
-		return 4
 	case "crc64":
 		return 8
 	case "ed2k", "md2", "snefru128":
