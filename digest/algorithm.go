@@ -139,6 +139,8 @@ func (a *Algorithm) New() (hash.Hash, error) {
 	switch {
 	case a.NeedsKey():
 		return nil, fmt.Errorf("%s: %w", a.name, errNoKey)
+	case a.parts != nil:
+		return nil, errOnlyStreams
 	case a.backend == Kernel:
 		return newKernelHash(a)
 	}

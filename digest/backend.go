@@ -25,6 +25,9 @@ const kernelFrom = 100_000
 // On returns the algorithm on the given back end. If that back end cannot run
 // it, the error gives the cause and the cure.
 func (a *Algorithm) On(backend Backend) (*Algorithm, error) {
+	if a.parts != nil {
+		return nil, errOnlyStreams
+	}
 	if a.base == nil {
 		if backend == CPU {
 			return nil, fmt.Errorf("only the kernel back end has %s", a.name)

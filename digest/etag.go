@@ -1,26 +1,32 @@
 package digest
 
 import (
+	"errors"
 	"hash"
 	"slices"
-
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
-// InParts is for kdigest's own commands. It returns an algorithm whose streams give the
-// digest in an S3 ETag: that of the parts' digests, unless the message is shorter than one
-// part. For a message of more parts than S3 allows, their sum means nothing.
-func (a *Algorithm) InParts(m extra.Multipart) *Algorithm {
+// MaxParts is how many parts an S3 object can have.
+const MaxParts = 10_000
+
+// InParts returns an algorithm that gives what S3 does for an upload in parts of a size:
+// the digest of the parts' digests, unless the message is shorter than one part. With MD5
+// that is the ETag, less its count. For a message of over [MaxParts] it means nothing.
+// The algorithm must be built in and ready, and the size positive. The result works through
+// [Algorithm.NewStream] and the queue, on the CPU.
+func (a *Algorithm) InParts(partSize int64) *Algorithm {
 	whole := *a
 	whole.backend = CPU
 	b := whole
-	b.parts = &multipart{m, &whole}
+	b.parts = &multipart{partSize, &whole}
 	return &b
 }
 
+var errOnlyStreams = errors.New("a digest of parts is made only by a stream, on the CPU")
+
 type multipart struct {
-	extra.Multipart
-	each *Algorithm
+	partSize int64
+	each     *Algorithm
 }
 
 // A partsState is a message that begins a new stream with each part.
@@ -58,13 +64,13 @@ func (s *partsState) fold() {
 
 func (s *partsState) Write(p []byte) {
 	s.fold()
-	for len(p) > 0 && s.length/s.PartSize < extra.MaxParts {
-		filled := s.length % s.PartSize
+	for len(p) > 0 && s.length/s.partSize < MaxParts {
+		filled := s.length % s.partSize
 		if filled == 0 && s.length > 0 {
 			s.last().End()
 			s.open = append(s.open, s.each.NewStream().state)
 		}
-		n := min(int64(len(p)), s.PartSize-filled)
+		n := min(int64(len(p)), s.partSize-filled)
 		s.last().Write(p[:n])
 		p, s.length = p[n:], s.length+n
 	}
@@ -92,7 +98,7 @@ func (s *partsState) enter(b *Batch) {
 
 // Sum can be called once.
 func (s *partsState) Sum(b []byte) []byte {
-	if s.length < s.PartSize {
+	if s.length < s.partSize {
 		return s.last().Sum(b)
 	}
 	s.fold()

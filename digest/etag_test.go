@@ -6,9 +6,16 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/kdigest/kdigest/internal/extra"
 )
+
+func TestPartsNeverGiveThePlainDigest(t *testing.T) {
+	a := Builtin("md5").InParts(100)
+	_, asHash := a.New()
+	_, onKernel := a.On(Kernel)
+	if asHash != errOnlyStreams || onKernel != errOnlyStreams {
+		t.Errorf("got %v and %v", asHash, onKernel)
+	}
+}
 
 func TestPartsAtEveryEdge(t *testing.T) {
 	random, data := rand.New(rand.NewPCG(3, 4)), make([]byte, 5000)
@@ -21,7 +28,7 @@ func TestPartsAtEveryEdge(t *testing.T) {
 					messages = append(messages, data[:parts*size+more])
 				}
 			}
-			a := Builtin("md5").InParts(extra.Multipart{PartSize: int64(size)})
+			a := Builtin("md5").InParts(int64(size))
 			for i, got := range hashTogether(a, func() int { return 1 + random.IntN(4*size) }, messages...) {
 				want, sums := md5.Sum(messages[i]), []byte{}
 				for part := range slices.Chunk(messages[i], size) {

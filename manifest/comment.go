@@ -2,8 +2,6 @@ package manifest
 
 import (
 	"strings"
-
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
 func isCommentMark(c byte) bool { return c == '#' || c == ';' }
@@ -29,7 +27,7 @@ func (m *mixture) isComment(text string) bool {
 func (m *mixture) isPlainEntry(text string) bool {
 	var f fields
 	_, rest := cutWord(text)
-	return m.digestFirst(text, &f) && isMarked(rest) || m.tagged(text, &f) && m.algorithms.isKnown(strings.TrimPrefix(f.one.tag, extra.TreeTag))
+	return m.digestFirst(text, &f) && isMarked(rest) || m.tagged(text, &f) && m.algorithms.isKnown(strings.TrimPrefix(f.one.tag, TreeTag))
 }
 
 // nameBeforeDigest returns the name of a line in the shape of a list that has names first.

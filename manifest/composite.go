@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
 // This file reads the digests that are made of other digests: S3's ETags, and Git's trees.
@@ -28,7 +27,7 @@ func cutETag(word string) (digits string, parts int, ok bool) {
 	}
 	digits, count, multipart := strings.Cut(word, "-")
 	if multipart {
-		if parts, _ = strconv.Atoi(count); parts < 1 || parts > extra.MaxParts || count != strconv.Itoa(parts) {
+		if parts, _ = strconv.Atoi(count); parts < 1 || parts > digest.MaxParts || count != strconv.Itoa(parts) {
 			return "", 0, false
 		}
 	}
@@ -45,7 +44,7 @@ func isBeheadedETag(word string) bool { return isETag("0"+word) || isETag(`"`+wo
 
 // isFolderObject reports whether an entry is of the empty object with which S3 marks a
 // folder. A download has no such file.
-func isFolderObject(e *Entry, f field, claim *extra.Claim) bool {
+func isFolderObject(e *Entry, f field, claim *Claim) bool {
 	return claim != nil && claim.ETag && strings.HasSuffix(e.Name, "/") && (e.Size == 0 || strings.EqualFold(f.digest, emptyMD5))
 }
 
@@ -60,8 +59,8 @@ func asETag(pasted string) string {
 
 // cutTreeTag returns the algorithm of a tag such as TREE-SHA256.
 func cutTreeTag(tag string) (algorithm string, ok bool) {
-	n := len(extra.TreeTag)
-	if len(tag) <= n || !strings.EqualFold(tag[:n], extra.TreeTag) {
+	n := len(TreeTag)
+	if len(tag) <= n || !strings.EqualFold(tag[:n], TreeTag) {
 		return "", false
 	}
 	return tag[n:], strings.EqualFold(tag[n:], "sha1") || strings.EqualFold(tag[n:], "sha256")
@@ -84,42 +83,42 @@ func cutComposite(f field) (digits string, parts int, ok bool) {
 	}
 	digits, count := f.digest[:at+1], f.digest[at+2:]
 	if parts, _ = strconv.Atoi(count); count == "" {
-		return digits, extra.AnyParts, true
+		return digits, AnyParts, true
 	}
-	return digits, parts, parts >= 1 && parts <= extra.MaxParts
+	return digits, parts, parts >= 1 && parts <= digest.MaxParts
 }
 
 // unwrap returns a field as one of a plain algorithm, and what more it claims, if anything.
-func (r *resolver) unwrap(f field) (field, *extra.Claim) {
+func (r *resolver) unwrap(f field) (field, *Claim) {
 	if algorithm, ok := cutTreeTag(f.tag); ok {
-		return field{tag: algorithm, digest: f.digest}, &extra.Claim{Tree: true}
+		return field{tag: algorithm, digest: f.digest}, &Claim{Tree: true}
 	}
 	if f.tag == blobTag {
-		return field{tag: "sha1", digest: f.digest}, &extra.Claim{Blob: true}
+		return field{tag: "sha1", digest: f.digest}, &Claim{Blob: true}
 	}
 	if digits, parts, ok := cutComposite(f); ok {
-		return field{tag: f.tag, digest: digits}, &extra.Claim{ETag: true, Parts: parts, PartSize: r.partSize}
+		return field{tag: f.tag, digest: digits}, &Claim{ETag: true, Parts: parts, PartSize: r.partSize}
 	}
 	digits, parts, ok := cutETag(f.digest)
 	switch {
 	case ok && (f.tag == "" || strings.EqualFold(f.tag, "md5")):
-		return field{tag: "md5", digest: digits}, &extra.Claim{ETag: true, Parts: parts, PartSize: r.partSize}
+		return field{tag: "md5", digest: digits}, &Claim{ETag: true, Parts: parts, PartSize: r.partSize}
 	case f.etag:
-		return f, &extra.Claim{ETag: true}
+		return f, &Claim{ETag: true}
 	}
 	return f, nil
 }
 
 // notePartSize takes the comment with which s3-etag gives a part size that is not usual.
 func (r *resolver) notePartSize(comment string) {
-	if number, ok := strings.CutPrefix(comment, extra.PartSizeComment); ok {
+	if number, ok := strings.CutPrefix(comment, PartSizeComment); ok {
 		size, _ := parseLength(trimEnd(number))
 		r.partSize = max(size.bytes(), 0)
 	}
 }
 
 // onlyForCheck is why a caller that cannot verify a composite digest does not get it.
-func onlyForCheck(c *extra.Claim) string {
+func onlyForCheck(c *Claim) string {
 	what := "a piece of a file"
 	if c.Tree {
 		what = "a whole tree"

@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
 // tree has the files that the lists below are about. In a list, <A> is a name,
@@ -223,7 +222,7 @@ func readerOf(listName, text string) *Reader {
 }
 
 func optionsFor(listName string) Options {
-	return Options{Name: listName, SizeOf: sizeInTree, Extra: extra.Reading{Composites: true}}
+	return Options{Name: listName, SizeOf: sizeInTree, Composites: true}
 }
 
 // inPieces gives a line for each 800 bytes of three files, which are mixed as threads mix them.
@@ -243,8 +242,8 @@ func inPieces(format string) (text string) {
 // are tested here.
 func verifies(e *Entry) bool {
 	size, ok := sizeInTree(e.Name)
-	if e.Extra != nil && e.Extra.Pieces != nil {
-		return ok && e.Fits(size) && !slices.ContainsFunc(e.Extra.Pieces, func(p extra.Piece) bool {
+	if e.Claim != nil && e.Claim.Pieces != nil {
+		return ok && e.Fits(size) && !slices.ContainsFunc(e.Claim.Pieces, func(p Piece) bool {
 			return p.End() > size || md5.Sum(contentOf(e.Name)[p.Offset:p.End()]) != [md5.Size]byte(p.Digests[0])
 		})
 	}

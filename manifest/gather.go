@@ -46,9 +46,7 @@ func (p *parser) hold(e Entry) {
 	if len(g.entries) == reach || g.bytes > maxGathered {
 		p.flush()
 	}
-	if tell := p.algorithms.Extra.Held; tell != nil {
-		tell()
-	}
+	p.holding = true
 	if g.byName == nil {
 		g.byName = map[string]int{}
 	}

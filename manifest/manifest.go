@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/meta"
 )
 
@@ -48,8 +47,8 @@ type Entry struct {
 	Guessed bool
 	// Beside is set if the line had no name, and Name comes from [Options.Name].
 	Beside bool
-	// Extra is for kdigest's own commands.
-	Extra *extra.Claim
+	// Claim is nil for most entries.
+	Claim *Claim
 	// Meta is what a snapshot of format 2 has of modes, owners and attributes, or nil. It
 	// is for kdigest's own commands.
 	Meta *meta.Data

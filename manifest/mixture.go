@@ -131,7 +131,7 @@ func (m *mixture) digestFirst(text string, f *fields) bool {
 			return false
 		}
 	}
-	if m.algorithms.hints.Bag && !escaped && !m.algorithms.Extra.LiteralPercent {
+	if m.algorithms.hints.Bag && !escaped && !m.algorithms.LiteralPercent {
 		name = listtext.UnescapePercent(unindent(name))
 	}
 	*f = fields{name: name, one: sum, escaped: escaped, layout: digestFirst, tabbed: strings.HasPrefix(rest, "\t")}

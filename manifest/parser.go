@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listname"
 )
 
@@ -154,14 +153,14 @@ func (p *parser) emit(f *fields) {
 
 // emitSize yields an entry that has no digest, and so can be checked only by its size.
 func (p *parser) emitSize(f *fields) {
-	if !p.algorithms.Extra.Composites || p.algorithms.Key != nil {
+	if !p.algorithms.Composites || p.algorithms.Key != nil {
 		p.damaged("this file has a size and no digest, which only 'kdigest check' compares")
 		return
 	}
 	p.warn("some files have no digest, so only their sizes are checked")
 	f.one = field{tag: "md5", digest: emptyMD5}
 	if e, ok := p.entry(f); ok {
-		e.Extra = &extra.Claim{SizeOnly: true}
+		e.Claim = &Claim{SizeOnly: true}
 		p.deliver(e)
 	}
 }
@@ -213,11 +212,11 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 		case claim.Composite() && len(sums) > 1: // the others are of the file's bytes
 			passedOver, sums[i].tag = i, "a digest of parts"
 			continue
-		case claim.Composite() && !p.algorithms.Extra.Composites:
+		case claim.Composite() && !p.algorithms.Composites:
 			p.damaged(onlyForCheck(claim))
 			return e, false
 		case len(sums) == 1:
-			e.Extra = claim
+			e.Claim = claim
 		}
 		algorithm, sum, guessed, err := p.algorithms.resolve(s)
 		if p.algorithms.err != nil {
@@ -235,7 +234,7 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 		e.Digests, e.Guessed = append(e.Digests, sum), e.Guessed || guessed
 	}
 	if f.optional {
-		e.Extra = &extra.Claim{Optional: true}
+		e.Claim = &Claim{Optional: true}
 	}
 	p.shape = shapeOf(f)
 	if passedOver >= 0 {

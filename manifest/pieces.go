@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
 // This file reads what hashdeep -p and md5deep -p write: entries named "NAME offset
@@ -17,7 +16,7 @@ import (
 const pieceMark = " offset "
 
 // cutPiece takes such a name apart. "0-0" is also how they write an empty file.
-func cutPiece(name string) (file string, part extra.Part, ok bool) {
+func cutPiece(name string) (file string, part Span, ok bool) {
 	if name == "" || !isDigit(name[len(name)-1]) {
 		return "", part, false
 	}
@@ -31,7 +30,7 @@ func cutPiece(name string) (file string, part extra.Part, ok bool) {
 	from, to, _ := strings.Cut(name[at+len(pieceMark):], "-")
 	first, okFirst := parseLength(from)
 	last, okLast := parseLength(to)
-	return name[:at], extra.Part{Offset: first.bytes(), Length: int64(last-first) + 1}, okFirst && okLast && first <= last
+	return name[:at], Span{Offset: first.bytes(), Length: int64(last-first) + 1}, okFirst && okLast && first <= last
 }
 
 // piecework is the files whose pieces have been met, in that order.
@@ -43,20 +42,18 @@ type piecework struct {
 // takePiece reports whether an entry is a piece, which it then keeps or refuses.
 func (p *parser) takePiece(e *Entry) bool {
 	file, part, ok := cutPiece(e.Name)
-	if !ok || e.Extra != nil || p.exists(e.Name) {
+	if !ok || e.Claim != nil || p.exists(e.Name) {
 		return false
 	}
-	if tell := p.algorithms.Extra.Piece; tell != nil {
-		tell()
-	}
-	if !p.algorithms.Extra.Composites {
+	p.piecewise = true
+	if !p.algorithms.Composites {
 		// Where no file is in sight, as between two lists, pieces compare by their names.
 		if ok = p.exists(file); ok {
-			p.report(&Problem{Line: e.Line, Damaged: true, Reason: onlyForCheck(new(extra.Claim))})
+			p.report(&Problem{Line: e.Line, Damaged: true, Reason: onlyForCheck(new(Claim))})
 		}
 		return ok
 	}
-	if part == (extra.Part{Length: 1}) && (e.Size == 0 || e.Size < 0 && isOfNothing(e)) {
+	if part == (Span{Length: 1}) && (e.Size == 0 || e.Size < 0 && isOfNothing(e)) {
 		part.Length = 0
 	}
 	if !e.Fits(part.Length) {
@@ -64,7 +61,7 @@ func (p *parser) takePiece(e *Entry) bool {
 		return true
 	}
 	whole := p.pieces.entryFor(file, e)
-	whole.Extra.Pieces = append(whole.Extra.Pieces, extra.Piece{Part: part, Digests: e.Digests, Line: e.Line})
+	whole.Claim.Pieces = append(whole.Claim.Pieces, Piece{Span: part, Digests: e.Digests, Line: e.Line})
 	p.entries++
 	p.covered.add(e.Name)
 	return true
@@ -84,7 +81,7 @@ func (w *piecework) entryFor(file string, piece *Entry) *Entry {
 	if w.byName == nil {
 		w.byName = map[string][]*Entry{}
 	}
-	e := &Entry{Name: strings.Clone(file), Algorithms: piece.Algorithms, Line: piece.Line, Extra: new(extra.Claim)}
+	e := &Entry{Name: strings.Clone(file), Algorithms: piece.Algorithms, Line: piece.Line, Claim: new(Claim)}
 	w.files, w.byName[e.Name] = append(w.files, e), append(w.byName[e.Name], e)
 	return e
 }
@@ -93,11 +90,11 @@ func (w *piecework) entryFor(file string, piece *Entry) *Entry {
 // cover, so that no file matches a list that lacks one.
 func (p *parser) flushPieces() {
 	for _, e := range p.pieces.files {
-		pieces, end := e.Extra.Pieces, int64(0)
-		slices.SortStableFunc(pieces, func(a, b extra.Piece) int { return cmp.Compare(a.Offset, b.Offset) })
+		pieces, end := e.Claim.Pieces, int64(0)
+		slices.SortStableFunc(pieces, func(a, b Piece) int { return cmp.Compare(a.Offset, b.Offset) })
 		for _, piece := range pieces {
 			if piece.Offset > end {
-				gap := extra.Part{Offset: end, Length: piece.Offset - end}
+				gap := Span{Offset: end, Length: piece.Offset - end}
 				p.report(&Problem{Line: piece.Line, Damaged: true, Reason: fmt.Sprintf("the list has no piece for this file's bytes %v", gap)})
 			}
 			e.Size += max(piece.End()-max(piece.Offset, end), 0)

@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/internal/meta"
@@ -36,8 +35,11 @@ type Options struct {
 	// there is none. It is asked only about the few lines that can be read in two
 	// ways: ";ne.iso 352441C2" is a comment, unless one.iso is there and not listed.
 	SizeOf func(name string) (int64, bool)
-	// Extra is for kdigest's own commands.
-	Extra extra.Reading
+	// Composites is set by a caller that can verify a [Claim.Composite]. For any other, such
+	// a line is damaged, since it would go unchecked.
+	Composites bool
+	// LiteralPercent is set for a manifest of a bag from before BagIt 1.0, whose names have no escapes.
+	LiteralPercent bool
 }
 
 // CheckEncoding returns an error unless name will do for [Options.Encoding].
@@ -50,13 +52,15 @@ type Reader struct {
 	lines      lineReader
 	algorithms resolver
 
-	entries  int
-	damage   *Problem // the first
-	err      error
-	warnings []string
-	signed   bool
-	snapshot *digest.Algorithm
-	root     *meta.Data
+	entries   int
+	holding   bool // an entry has been held back
+	piecewise bool
+	damage    *Problem // the first
+	err       error
+	warnings  []string
+	signed    bool
+	snapshot  *digest.Algorithm
+	root      *meta.Data
 }
 
 // NewReader returns a Reader of any of the formats in docs/formats.md.
@@ -114,6 +118,12 @@ func (r *Reader) Err() error {
 	}
 	return nil
 }
+
+// Begun reports whether an entry has been read, though it may be held back for later lines.
+func (r *Reader) Begun() bool { return r.entries > 0 || r.holding || r.piecewise }
+
+// Piecewise reports whether the list has named pieces of files, as hashdeep -p does.
+func (r *Reader) Piecewise() bool { return r.piecewise }
 
 // Signed reports whether the list came with a signature, which is not checked.
 func (r *Reader) Signed() bool { return r.signed }

@@ -233,16 +233,16 @@ func ParseDigest(text string, options Options) (Entry, error) {
 		f.tag, f.etag = "md5", true
 	}
 	f.digest = asETag(f.digest)
-	if strings.HasSuffix(f.digest, "=") && hasComposites(f.tag) && options.Extra.Composites { // as S3 may show one
+	if strings.HasSuffix(f.digest, "=") && hasComposites(f.tag) && options.Composites { // as S3 may show one
 		f.digest += "-"
 	}
 	f, claim := r.unwrap(f)
-	if claim.Composite() && !options.Extra.Composites {
+	if claim.Composite() && !options.Composites {
 		return Entry{}, errors.New(onlyForCheck(claim))
 	}
 	algorithm, sum, guessed, err := r.resolve(f)
 	if err == nil && f.tag == "" && !r.isDigest(f.digest) {
 		err = errors.New("the digest is neither hexadecimal nor base64")
 	}
-	return Entry{Algorithms: algorithm, Digests: [][]byte{sum}, Size: -1, Guessed: guessed, Extra: claim}, err
+	return Entry{Algorithms: algorithm, Digests: [][]byte{sum}, Size: -1, Guessed: guessed, Claim: claim}, err
 }

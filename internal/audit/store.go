@@ -63,7 +63,7 @@ func (s *Store) Add(i *Item) error {
 		s.dir, s.dirAt = dir, at
 	}
 	flags := byte(i.Kind) | flagIf(i.Special, special) | flagIf(i.Guessed, guessed) | flagIf(!i.ModTime.IsZero(), hasTime) | flagIf(i.Err != nil, hasErr) |
-		flagIf(i.Size < 0 && !i.Fits(math.MaxInt64/2) || i.Extra.Composite() || i.Extra != nil && i.Extra.Optional, rounded) | flagIf(i.Meta != nil, hasMeta)
+		flagIf(i.Size < 0 && !i.Fits(math.MaxInt64/2) || i.Claim.Composite() || i.Claim != nil && i.Claim.Optional, rounded) | flagIf(i.Meta != nil, hasMeta)
 	b := appendText(binary.AppendUvarint(append(s.scratch[:0], flags), uint64(s.dirAt)), base)
 	if flags&rounded != 0 {
 		b, s.rounded = binary.AppendUvarint(b, uint64(len(s.rounded))), append(s.rounded, i.Entry)

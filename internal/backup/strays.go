@@ -59,7 +59,7 @@ func (a *auditor) settleStrays() {
 		a.report(v)
 	}
 	for p, implied := range a.strays.Pairs() {
-		if optional := p.New == nil && p.Old.Extra != nil && p.Old.Extra.Optional; implied || optional {
+		if optional := p.New == nil && p.Old.Claim != nil && p.Old.Claim.Optional; implied || optional {
 			continue
 		}
 		// A plain list knows no links or directories, so it neither lacks nor gains any.

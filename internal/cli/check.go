@@ -81,7 +81,7 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 	if err != nil {
 		return nil, errors.New("--expect: " + err.Error())
 	}
-	if expected.Extra != nil && expected.Extra.Tree {
+	if expected.Claim != nil && expected.Claim.Tree {
 		err = in.refuse("does not go with a tree's digest", optOffset, optLength)
 	}
 	return func(c verify.Check) error { return c.Expect(ctx, in.operands[0], expected, in.asked()) }, err
@@ -89,6 +89,6 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 
 func (in *invocation) checkListOptions() listing.Options {
 	options := in.listOptions()
-	options.Extra.Composites, options.Instead = true, in.earlierSnapshots()
+	options.Composites, options.Instead = true, in.earlierSnapshots()
 	return options
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/parts"
 	"github.com/kdigest/kdigest/internal/verify"
+	"github.com/kdigest/kdigest/manifest"
 )
 
 // This file words what a check finds of ETags, trees, and parts of files.
@@ -40,7 +41,7 @@ func (s *settings) chosenPart() *extra.Part {
 // explain says what more is known of a file that has not passed.
 func (c *checkReport) explain(v *verify.Verdict) {
 	say := func(message string) { c.Say(console.Name(v.Name) + ": " + message) }
-	switch claim, found := v.Listed.Extra, &v.Composite; {
+	switch claim, found := v.Listed.Claim, &v.Composite; {
 	case claim != nil && claim.Pieces != nil:
 		if found.Differ != nil {
 			say("the pieces with bytes " + stretches(found.Differ) + " differ")
@@ -53,7 +54,7 @@ func (c *checkReport) explain(v *verify.Verdict) {
 		}
 	case found.DoubtfulModes && v.Status == audit.Modified:
 		say(modesRemark)
-	case claim == nil || !claim.ETag || claim.Parts == extra.AnyParts || v.Status != audit.Modified || !audit.SizesAgree(v.Listed, v.File):
+	case claim == nil || !claim.ETag || claim.Parts == manifest.AnyParts || v.Status != audit.Modified || !audit.SizesAgree(v.Listed, v.File):
 	case claim.Parts > 1 && found.Tried == nil:
 		c.list.etagFailed = isETag(v)
 		say(fmt.Sprintf("no part size that was tried cuts its %d bytes into %d parts; if the size is right, give the upload's with --part-size", v.File.Size, claim.Parts))
@@ -82,7 +83,7 @@ func isBlockDevice(path string) bool {
 	return err == nil && info.Mode().Type() == os.ModeDevice
 }
 
-func stretches(all []extra.Part) string {
+func stretches(all []manifest.Span) string {
 	const named = 20
 	var words []string
 	for _, part := range all[:min(len(all), named)] {
@@ -106,7 +107,7 @@ func partSizes(sizes []int64) string {
 
 // compositeJSON adds the members that stand for a plain entry's digests.
 func compositeJSON(o console.Object, v *verify.Verdict) console.Object {
-	claim, found, read := v.Listed.Extra, &v.Composite, v.File.Err == nil && v.File.Digests != nil
+	claim, found, read := v.Listed.Claim, &v.Composite, v.File.Err == nil && v.File.Digests != nil
 	switch {
 	case claim.Tree:
 		name := treeName(v.Listed.Algorithms[0])

@@ -91,7 +91,7 @@ func (c *checkReport) File(v *verify.Verdict) {
 		return
 	}
 	status, verdict := checkWords(v.Status)
-	sizeOnly := v.Listed.Extra != nil && v.Listed.Extra.SizeOnly
+	sizeOnly := v.Listed.Claim != nil && v.Listed.Claim.SizeOnly
 	if !passes {
 		verdict = c.Red(verdict)
 	} else if sizeOnly {
@@ -112,7 +112,7 @@ func (c *checkReport) File(v *verify.Verdict) {
 		return
 	}
 	o := console.Object(c.line[:0]).Name("path", v.Name).Text("status", status)
-	composite := v.Listed.Extra.Composite()
+	composite := v.Listed.Claim.Composite()
 	if composite {
 		o = compositeJSON(o, v)
 	} else if v.Listed.Digests != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/parts"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -88,7 +87,7 @@ func (in *invocation) printETag(name string, upload *parts.Upload, told *int64) 
 	}
 	if etag.PartSize != *told && !etag.Guessable(upload.Size()) {
 		*told = etag.PartSize
-		in.PrintText("#" + extra.PartSizeComment + strconv.FormatInt(*told, 10) + "\n")
+		in.PrintText("#" + manifest.PartSizeComment + strconv.FormatInt(*told, 10) + "\n")
 	}
 	in.Print(lineWith(etag.String(), manifest.AppendLine(nil, manifest.Style{}, in.algorithms[0], nil, in.printable(name))))
 }

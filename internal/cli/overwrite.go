@@ -14,7 +14,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/parts"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -67,7 +66,7 @@ func (in *invocation) holdsList(name string, key []byte) bool {
 	if len(lines) > 0 && strings.HasPrefix(lines[0], `{"path":"`) {
 		return strings.Contains(lines[0], `,"digests":{"`)
 	}
-	list := manifest.NewReader(content, manifest.Options{Name: name, Key: key, Extra: extra.Reading{Composites: true}})
+	list := manifest.NewReader(content, manifest.Options{Name: name, Key: key, Composites: true})
 	for e, problem := range list.All() {
 		if problem != nil || list.Snapshot() != nil || e.Line <= len(lines) && !in.plainlyAnEntry(&e, lines[e.Line-1]) {
 			return false
@@ -90,8 +89,8 @@ func (in *invocation) plainlyAnEntry(e *manifest.Entry, line string) bool {
 		written := manifest.AppendLine(nil, manifest.Style{Zero: zero}, e.Algorithms[0], e.Digests[0], e.Name)
 		name := strings.TrimSuffix(squeeze(string(written))[len(sum):], "\x00")
 		switch line := squeeze(line); {
-		case e.Extra != nil && e.Extra.Parts > 0:
-			return line == parts.ETag{Sum: e.Digests[0], Parts: e.Extra.Parts}.String()+name
+		case e.Claim != nil && e.Claim.Parts > 0:
+			return line == parts.ETag{Sum: e.Digests[0], Parts: e.Claim.Parts}.String()+name
 		case e.Guessed:
 			return line == sum+name && (len(e.Digests[0]) >= 16 ||
 				slices.ContainsFunc(in.algorithms, func(a *digest.Algorithm) bool { return a.Size() == len(e.Digests[0]) }))

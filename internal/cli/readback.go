@@ -8,7 +8,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -46,7 +45,7 @@ func (in *invocation) firstEntry(list, as string) (name string, understood bool)
 		return "", true // its mode allows only writing
 	}
 	defer file.Close()
-	for e, problem := range manifest.NewReader(file, manifest.Options{Name: as, Key: in.key, Extra: extra.Reading{Composites: true}}).All() {
+	for e, problem := range manifest.NewReader(file, manifest.Options{Name: as, Key: in.key, Composites: true}).All() {
 		if problem != nil || len(e.Algorithms) == 0 {
 			break
 		}

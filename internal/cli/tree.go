@@ -9,7 +9,6 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/gittree"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -28,7 +27,7 @@ func setTreeAlgorithm(s *settings, value string) error {
 func isTreeAlgorithm(a *digest.Algorithm) bool { return a.Name() == "sha1" || a.Name() == "sha256" }
 
 // treeName is that of a tree's digest in JSON.
-func treeName(a *digest.Algorithm) string { return strings.ToLower(extra.TreeTag) + a.Name() }
+func treeName(a *digest.Algorithm) string { return strings.ToLower(manifest.TreeTag) + a.Name() }
 
 func (in *invocation) treeIDs() error {
 	if len(in.operands) == 0 {
@@ -73,7 +72,7 @@ func (in *invocation) printTree(root string, tree gittree.Tree) {
 		in.Print(console.Object(nil).Name("path", root).Open("digests").Hex(treeName(a), tree.ID).Close().Line())
 		return
 	}
-	in.Print(lineWith(extra.TreeTag, manifest.AppendLine(nil, manifest.Style{Tag: true}, a, tree.ID, in.printable(root))))
+	in.Print(lineWith(manifest.TreeTag, manifest.AppendLine(nil, manifest.Style{Tag: true}, a, tree.ID, in.printable(root))))
 }
 
 // lineWith begins a list's line with some text, after the mark of an escaped name.

@@ -73,3 +73,6 @@ type Loan interface {
 	// Return ends one loan, from any goroutine. A run that stops may keep some.
 	Return()
 }
+
+// End returns the offset after a part that has a length.
+func (p Part) End() int64 { return p.Offset + p.Length }

@@ -154,7 +154,6 @@ type Reading struct {
 	reader *manifest.Reader // once All has begun, unless the list could not be opened again
 	list   *List
 	err    error
-	pieces bool // it has named pieces of files
 }
 
 // Read begins a pass.
@@ -168,10 +167,8 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 			return
 		}
 		defer content.Close()
-		start := &preamble{Reader: unpacked(content)}
+		start := &preamble{Reader: unpacked(content), reading: r}
 		options := r.list.options.Options
-		options.Extra.Piece = func() { start.over, r.pieces = true, true }
-		options.Extra.Held = func() { start.over = true }
 		if r.reader = manifest.NewReader(start, options); r.list.history != nil {
 			r.reader = manifest.ReadHistory(r.list.history, options)
 		}
@@ -180,12 +177,11 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 			if problem != nil {
 				line = problem.Line
 			}
-			if !start.over && line > maxPreamble+1 {
+			if !r.reader.Begun() && line > maxPreamble+1 {
 				r.err = errNoEntryInSight
 				return
 			}
 			if problem == nil {
-				start.over = true
 				if !e.Beside && !r.IsSnapshot() {
 					e.Name = r.list.options.Prefix.strip(e.Name)
 				}
@@ -272,11 +268,11 @@ func (r *Reading) Warnings() []string {
 type preamble struct {
 	io.Reader
 	feeds, returns int
-	over           bool
+	reading        *Reading
 }
 
 func (p *preamble) Read(b []byte) (int, error) {
-	if p.over {
+	if p.reading.reader.Begun() {
 		return p.Reader.Read(b)
 	}
 	if max(p.feeds, p.returns) > maxPreamble+bufferedLines {

@@ -92,7 +92,7 @@ func (s *Sorted) survey() error {
 	if s.Snapshot {
 		s.Root = r.reader.Root()
 	}
-	s.Pieces = r.pieces
+	s.Pieces = r.reader != nil && r.reader.Piecewise()
 	if last == nil {
 		return s.Damage
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -76,13 +77,13 @@ func AsUploaded(job queue.Job, partSize int64) *Upload {
 
 // AsClaimed plans the ETags that a job's file would have with a claim's count of parts.
 // A part size that is not 0 is the only one to try.
-func AsClaimed(job queue.Job, claim *extra.Claim, partSize int64) *Upload {
+func AsClaimed(job queue.Job, claim *manifest.Claim, partSize int64) *Upload {
 	size := sizeOf(job)
 	var sizes []int64
 	switch {
 	case claim.Parts == 1:
 		return &Upload{job: job, plain: true}
-	case claim.Parts == extra.AnyParts:
+	case claim.Parts == manifest.AnyParts:
 		return newUpload(job, size, anySizes(size, partSize)...)
 	case partSize > 0:
 		sizes = []int64{widen(partSize, size)}
@@ -129,7 +130,7 @@ func (u *Upload) Jobs() iter.Seq[queue.Job] {
 			whole := job
 			whole.Algorithms = nil
 			for _, partSize := range u.sizes {
-				whole.Algorithms = append(whole.Algorithms, inParts(job.Algorithms[0], partSize))
+				whole.Algorithms = append(whole.Algorithms, job.Algorithms[0].InParts(partSize))
 			}
 			yield(whole)
 		}
@@ -138,10 +139,6 @@ func (u *Upload) Jobs() iter.Seq[queue.Job] {
 
 func nthPart(n, partSize, size int64) extra.Part {
 	return extra.Part{Offset: n * partSize, Length: min(partSize, size-n*partSize)}
-}
-
-func inParts(a *digest.Algorithm, partSize int64) *digest.Algorithm {
-	return a.InParts(extra.Multipart{PartSize: partSize})
 }
 
 // Take is for the result of the next job.
@@ -181,7 +178,7 @@ func (u *Upload) ETag() (ETag, error) {
 	}
 	e := ETag{Sum: u.sums[0], PartSize: u.sizes[0]}
 	switch n := count(u.size, e.PartSize); {
-	case n > extra.MaxParts:
+	case n > digest.MaxParts:
 		return ETag{}, errTooManyParts
 	case u.size >= e.PartSize && u.plain:
 		return ETag{}, extra.ErrChanged
@@ -204,7 +201,7 @@ func (u *Upload) Closest(sum []byte, parts int) (e ETag, tried []int64, err erro
 		return ETag{Sum: outer.Sum(nil), Parts: 1}, nil, nil
 	}
 	for i, partSize := range u.sizes {
-		if parts != extra.AnyParts && count(u.size, partSize) != int64(parts) {
+		if parts != manifest.AnyParts && count(u.size, partSize) != int64(parts) {
 			continue
 		}
 		if tried = append(tried, partSize); e.Sum == nil || bytes.Equal(u.sums[i], sum) {

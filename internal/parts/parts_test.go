@@ -13,7 +13,7 @@ import (
 )
 
 func TestPartSizesOfLargeFiles(t *testing.T) {
-	const full = extra.MaxParts * DefaultSize
+	const full = digest.MaxParts * DefaultSize
 	for _, c := range []struct{ size, partSize, parts int64 }{
 		{full, 8 * mib, 10_000}, {full + 1, 16 * mib, 5001}, {2*full + 1, 32 * mib, 5001}, {5 << 40, 1024 * mib, 5120},
 	} {

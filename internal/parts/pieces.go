@@ -16,19 +16,19 @@ import (
 type Piecewise struct {
 	job    queue.Job
 	size   int64
-	pieces []extra.Piece // those that the file is long enough for
-	end    int64         // of all that are listed
+	pieces []manifest.Piece // those that the file is long enough for
+	end    int64            // of all that are listed
 
 	version
 	taken int
 	// Listed and Found are the digests of the first piece that differs, or else of the last.
 	Listed, Found [][]byte
 	// Differ and Unreadable are the stretches that are so, with neighbours joined.
-	Differ, Unreadable []extra.Part
+	Differ, Unreadable []manifest.Span
 }
 
 // InPieces plans it.
-func InPieces(job queue.Job, pieces []extra.Piece) *Piecewise {
+func InPieces(job queue.Job, pieces []manifest.Piece) *Piecewise {
 	p := &Piecewise{job: job, size: sizeOf(job), pieces: pieces}
 	for _, piece := range pieces {
 		p.end = max(p.end, piece.End())
@@ -36,7 +36,7 @@ func InPieces(job queue.Job, pieces []extra.Piece) *Piecewise {
 	if p.size == unknown { // for the job to say why
 		p.pieces = pieces[:1]
 	} else if p.size < p.end {
-		p.pieces = slices.DeleteFunc(slices.Clone(pieces), func(piece extra.Piece) bool { return piece.End() > p.size })
+		p.pieces = slices.DeleteFunc(slices.Clone(pieces), func(piece manifest.Piece) bool { return piece.End() > p.size })
 	}
 	return p
 }
@@ -45,7 +45,7 @@ func InPieces(job queue.Job, pieces []extra.Piece) *Piecewise {
 func (p *Piecewise) Jobs() iter.Seq[queue.Job] {
 	return func(yield func(queue.Job) bool) {
 		for _, piece := range p.pieces {
-			if !yield(narrow(p.job, piece.Part, p.size)) {
+			if !yield(narrow(p.job, extra.Part(piece.Span), p.size)) {
 				return
 			}
 		}
@@ -58,7 +58,7 @@ func (p *Piecewise) Take(r *queue.Result) {
 	p.taken++
 	if !p.take(r, piece.Length) {
 		if r.Err != nil && !errors.Is(r.Err, extra.ErrShort) {
-			p.Unreadable = join(p.Unreadable, piece.Part)
+			p.Unreadable = join(p.Unreadable, piece.Span)
 		}
 		return
 	}
@@ -69,11 +69,11 @@ func (p *Piecewise) Take(r *queue.Result) {
 		return &audit.Item{Entry: manifest.Entry{Algorithms: r.Algorithms, Digests: sums, Size: -1}}
 	}
 	if same, _ := audit.SameContent(with(piece.Digests), with(r.Digests)); !same {
-		p.Differ = join(p.Differ, piece.Part)
+		p.Differ = join(p.Differ, piece.Span)
 	}
 }
 
-func join(stretches []extra.Part, next extra.Part) []extra.Part {
+func join(stretches []manifest.Span, next manifest.Span) []manifest.Span {
 	if n := len(stretches); n > 0 && next.Offset <= stretches[n-1].End() {
 		last := &stretches[n-1]
 		last.Length = max(last.Length, next.End()-last.Offset)

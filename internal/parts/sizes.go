@@ -3,7 +3,7 @@ package parts
 import (
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/digest"
 )
 
 // This file knows where S3's clients cut a file.
@@ -25,7 +25,7 @@ func count(size, partSize int64) int64 { return (max(size, 1)-1)/partSize + 1 }
 
 // widen doubles a part size until there are few enough parts, as the AWS command line does.
 func widen(partSize, size int64) int64 {
-	for count(size, partSize) > extra.MaxParts {
+	for count(size, partSize) > digest.MaxParts {
 		partSize *= 2
 	}
 	return partSize
@@ -58,7 +58,7 @@ func likelySizes(size int64, parts int) []int64 {
 			sizes = append(sizes, whole*mib)
 		}
 	}
-	if parts == extra.MaxParts && least >= leastSize { // some clients then divide evenly
+	if parts == digest.MaxParts && least >= leastSize { // some clients then divide evenly
 		sizes = append(sizes, least, size/n+1)
 	}
 	return fitting(sizes, size, parts)

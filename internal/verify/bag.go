@@ -38,8 +38,8 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 
 	for _, m := range b.Manifests {
 		options := listing.Options{Options: d.Check.Lists.Options}
-		options.Encoding, options.Algorithm, options.Extra.Composites = b.Encoding, m.Algorithm, false
-		options.Format, options.Extra.LiteralPercent = "", !b.Final
+		options.Encoding, options.Algorithm, options.Composites = b.Encoding, m.Algorithm, false
+		options.Format, options.LiteralPercent = "", !b.Final
 		l, listed := &List{Name: d.Path(b.Prefix + m.Name), bag: b, payload: m.Payload}, map[string]bool{}
 		if b.Escapes(m.Name) {
 			d.emit(step{list: l, problem: &manifest.Problem{Line: 1, Damaged: true, Reason: "it is a link that leaves the bag, so it is not read"}})

@@ -14,6 +14,7 @@ import (
 	"github.com/kdigest/kdigest/internal/parts"
 	"github.com/kdigest/kdigest/internal/requeue"
 	"github.com/kdigest/kdigest/internal/walk"
+	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
@@ -27,8 +28,8 @@ type Composite struct {
 	ETag  parts.ETag // the file's, if a part size fits the count
 	Tried []int64    // the part sizes that do
 
-	Differ, Unreadable []extra.Part // of a file in pieces
-	End                int64        // where its pieces do
+	Differ, Unreadable []manifest.Span // of a file in pieces
+	End                int64           // where its pieces do
 
 	DoubtfulModes bool // as in [gittree.Tree]
 }
@@ -52,7 +53,7 @@ func (w *whole) Take(r *queue.Result)      { w.result = *r }
 // locate takes the place of a composite entry's first job, and returns an empty one.
 func (s *step) locate(job queue.Job) queue.Job {
 	s.job, s.file.Name, s.file.Err = job, s.listed.Name, nil
-	s.job.Algorithms, s.literal = s.listed.Algorithms, s.literal || s.listed.Extra.Tree
+	s.job.Algorithms, s.literal = s.listed.Algorithms, s.literal || s.listed.Claim.Tree
 	var st unix.Stat_t
 	if job.File == nil {
 		if err := longpath.Stat(job.Path, true, &st); err != nil {
@@ -66,7 +67,7 @@ func (s *step) locate(job queue.Job) queue.Job {
 func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 	expanded := func(yield func(*step) bool) {
 		for s := range steps {
-			isComposite := s.listed.Extra.Composite() && s.job.Algorithms != nil && s.file.Err == nil && !s.excluded
+			isComposite := s.listed.Claim.Composite() && s.job.Algorithms != nil && s.file.Err == nil && !s.excluded
 			if (isComposite || s.mayBeComposite()) && !k.expand(s, yield) || !yield(s) {
 				return
 			}
@@ -96,8 +97,8 @@ func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 // mayBeComposite reports whether a checksum that S3 shows in the same way for a whole file and
 // for its parts has failed as the first. It then readies the step for the second.
 func (s *step) mayBeComposite() bool {
-	claim := s.listed.Extra
-	if claim == nil || claim.Parts != extra.AnyParts || s.stream || s.job.Extra != nil || s.file.Digests == nil {
+	claim := s.listed.Claim
+	if claim == nil || claim.Parts != manifest.AnyParts || s.stream || s.job.Extra != nil || s.file.Digests == nil {
 		return false
 	}
 	if same, _ := audit.SameContent(&s.listed, &s.file); same {
@@ -110,7 +111,7 @@ func (s *step) mayBeComposite() bool {
 // expand reports whether the run goes on.
 func (k *checker) expand(s *step, yield func(*step) bool) bool {
 	s.unopenable = true // it was there, so it is not missing, whatever else is
-	switch claim := s.listed.Extra; {
+	switch claim := s.listed.Claim; {
 	case claim.Tree:
 		return k.readTree(s)
 	case claim.Blob:
@@ -165,7 +166,7 @@ func (s *step) assemble() (c Composite) {
 			file.Size = st.Size
 		}
 	case *parts.Upload:
-		c.ETag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Extra.Parts)
+		c.ETag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Claim.Parts)
 		file.Digests[0], file.Size = c.ETag.Sum, r.Size()
 	case *parts.Piecewise:
 		file.Size, c.End, file.Err = r.Sizes()

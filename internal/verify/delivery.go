@@ -187,7 +187,7 @@ func (d *delivery) gatherPlain(name, dir string) {
 			e.Name = path.Base(e.Name)
 		}
 		name, inside := l.dir.Holds(e.Name)
-		if e.Extra.Composite() && e.Extra.Tree && inside {
+		if e.Claim.Composite() && e.Claim.Tree && inside {
 			if name = path.Join(dir, name); d.choice.hasBelow(name, d.Path(name)) {
 				d.trees[name] = true
 				d.emitComposite(name, claim{l, *e})
@@ -281,10 +281,10 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}, unlisted: true, tolerated: !d.Strict && !d.rooted.Cover(name)})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool {
-		if c.listed.Extra.Composite() {
+		if c.listed.Claim.Composite() {
 			d.emitComposite(name, c)
 		}
-		return c.listed.Extra.Composite()
+		return c.listed.Claim.Composite()
 	})
 	if len(claims) == 0 {
 		return

@@ -71,7 +71,7 @@ func (c Check) Expect(ctx context.Context, name string, expected manifest.Entry,
 	info, err := os.Stat(job.Path)
 	stored := name != "-" && err == nil && (info.Mode().IsRegular() || info.Mode().Type() == os.ModeDevice)
 	file := &step{list: l, listed: audit.Item{Entry: expected}, literal: true, stream: !stored}
-	if expected.Extra.Composite() {
+	if expected.Claim.Composite() {
 		job = file.locate(job)
 	}
 	return k.run(func(yield func(queue.Job, ticket) bool) {
@@ -110,7 +110,7 @@ func (k *checker) readList(l *List, dir string, choice *choice, yield func(queue
 			continue
 		case !inside && !e.Beside:
 			t.step = &step{list: l, listed: listed, literal: t.literal, outside: true}
-		case e.Name == "-" && l.Name != "-" && !t.literal && (e.Extra == nil || e.Extra.ETag):
+		case e.Name == "-" && l.Name != "-" && !t.literal && (e.Claim == nil || e.Claim.ETag):
 			job, t.step = queue.Job{Path: e.Name, File: os.Stdin, Algorithms: e.Algorithms}, &step{list: l, listed: listed, stream: true}
 		default:
 			l.Guess.Apply(&listed)
@@ -119,7 +119,7 @@ func (k *checker) readList(l *List, dir string, choice *choice, yield func(queue
 				job.Path = k.besidePath(l, e.Name)
 			}
 		}
-		if job.Algorithms != nil && e.Extra.Composite() {
+		if job.Algorithms != nil && e.Claim.Composite() {
 			t.step = &step{list: l, listed: listed, literal: t.literal, stream: job.File != nil}
 			job = t.step.locate(job)
 		}

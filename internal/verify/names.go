@@ -76,7 +76,7 @@ func (k *checker) resolver() func(*step) queue.Job {
 		s.outside = false
 		l.Guess.Apply(&s.listed)
 		job := queue.Job{Path: l.dir.Path(found.Name), Algorithms: s.listed.Algorithms, Accept: queue.StoredFile}
-		if s.listed.Extra.Composite() {
+		if s.listed.Claim.Composite() {
 			return s.locate(job)
 		}
 		return job

@@ -65,7 +65,7 @@ func (k *checker) judge(s *step, v *Verdict) (err error) {
 		v.Status, v.Name, v.Path, s.doubt = audit.Missing, v.List.packed.Listed, v.List.packed.Listed, true
 		s.file.Err, s.file.Digests = syscall.ENOENT, nil
 	}
-	optional := v.Listed.Extra != nil && v.Listed.Extra.Optional && s.others == nil
+	optional := v.Listed.Claim != nil && v.Listed.Claim.Optional && s.others == nil
 	if v.Status == audit.Missing && (k.IgnoreMissing || optional) && !s.doubt {
 		v.Status = audit.Ignored
 	}
