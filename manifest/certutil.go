@@ -14,7 +14,7 @@ func beginsCertutil(text string) bool {
 }
 
 // certutil reads "SHA256 hash of NAME:", and the digest on the next line.
-func (m *mixture) certutil(text string) bool {
+func (m mixture) certutil(text string) bool {
 	if status, ok := strings.CutPrefix(text, "CertUtil: "); ok {
 		if strings.Contains(status, "FAILED") {
 			m.damaged("certutil failed to hash a file here")

@@ -35,7 +35,7 @@ func openDebian(p *parser, l line) format {
 	next, _ := p.in.peek(0)
 	f, ok := d.row(next)
 	if hasHexRun(next, 16) && (!ok || !isBlank(next[0])) { // a damaged row, unless it is GNU's line
-		if _, taken := p.mixture.takes(next); !taken {
+		if _, taken := p.takes(next); !taken {
 			next, _ = p.in.peek(1)
 			f, ok = d.row(next)
 		}

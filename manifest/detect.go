@@ -42,7 +42,7 @@ func (p *parser) openersFor(format string) []opener {
 
 // documentReader returns what reads a list that is not made of lines, or nil.
 func (r *Reader) documentReader(head []byte) func(*parser) {
-	text, format := strings.TrimSpace(string(head[:min(len(head), 4096)])), r.algorithms.Format
+	text, format := strings.TrimSpace(string(head[:min(len(head), 4096)])), r.resolver.Format
 	if strings.HasPrefix(text, "<?xml") && !strings.Contains(text[1:], "<") { // the rest has yet to come down a pipe
 		text = string(r.lines.peek(512))
 	}
@@ -107,5 +107,5 @@ func (p *parser) shows(l line) bool {
 	if p.current = p.open(p.openersFor(p.algorithms.Format), l); p.current != nil {
 		return true
 	}
-	return p.mixture.shows(l)
+	return mixture{p}.shows(l)
 }

@@ -22,7 +22,7 @@ func isDistinfoHeading(text string) bool {
 
 func openDistinfo(p *parser, l line) format {
 	var f fields
-	if !p.hasSizes && p.algorithms.hints.Base != "distinfo" || !p.mixture.tagged(l.text, &f) || isCommentMark(l.text[0]) {
+	if !p.hasSizes && p.algorithms.hints.Base != "distinfo" || !p.tagged(l.text, &f) || isCommentMark(l.text[0]) {
 		return nil
 	}
 	p.shape = shapeOf(&f)
@@ -33,7 +33,7 @@ func (d distinfo) read(l line) bool {
 	var f fields
 	switch text := unindent(l.text); {
 	case isDistinfoHeading(text):
-	case isCommentMark(text[0]) || !d.mixture.tagged(text, &f):
+	case isCommentMark(text[0]) || !d.tagged(text, &f):
 		return false
 	case isSizeTag(f.one.tag):
 		d.size(f.name, f.one.digest)

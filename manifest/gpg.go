@@ -4,7 +4,7 @@ import "strings"
 
 // gpg reads `gpg --print-md`: "name: 1234 ABCD ...", continued on further lines,
 // and `gpg --print-mds`, which puts "TAG =" before the groups.
-func (m *mixture) gpg(text string) bool {
+func (m mixture) gpg(text string) bool {
 	if !m.beginsGPG(text) {
 		return false
 	}
@@ -26,7 +26,7 @@ func (m *mixture) gpg(text string) bool {
 	return true
 }
 
-func (m *mixture) beginsGPG(text string) bool {
+func (m mixture) beginsGPG(text string) bool {
 	_, groups := cutGPGName(text)
 	if groups == "" { // a long name has a line of its own
 		next, _ := m.in.peek(0)

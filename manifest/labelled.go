@@ -59,7 +59,7 @@ func (n *labelled) heading(text string) (name string, is bool) {
 	}
 	name = strings.Trim(strings.TrimLeft(name, "#"), " `*")
 	hints := &n.algorithms.hints
-	if _, isEntry := n.mixture.takes(text); isEntry || !isFileName(name) && (hints.Sidecar+hints.NoteOn != "" || strings.ContainsAny(name, blanks) || colon) {
+	if _, isEntry := n.takes(text); isEntry || !isFileName(name) && (hints.Sidecar+hints.NoteOn != "" || strings.ContainsAny(name, blanks) || colon) {
 		return "", false
 	}
 	for skip := range 3 {

@@ -8,28 +8,28 @@ import (
 const crcWidth = 8
 
 // digestLast reads a name and then digests: SFV, rhash's columns, "name: DIGEST".
-func (m *mixture) digestLast(text string, f *fields) bool {
+func (s *syntax) digestLast(text string, f *fields) bool {
 	rest, word := cutLastWord(text)
 	if i := strings.LastIndexByte(word, ':'); i >= 0 {
 		rest, word = rest+word[:i+1], word[i+1:]
 	}
-	if rest == "" || !m.algorithms.isDigest(word) && !isForeignColumn(word) || m.endsTitle(rest, word) {
+	if rest == "" || !s.algorithms.isDigest(word) && !isForeignColumn(word) || s.endsTitle(rest, word) {
 		return false
 	}
 	sums := []field{{digest: word}}
-	for len(sums) < maxColumns && !(m.algorithms.hints.SFV && len(sums[0].digest) == crcWidth) {
+	for len(sums) < maxColumns && !(s.algorithms.hints.SFV && len(sums[0].digest) == crcWidth) {
 		before, word := cutLastWord(rest)
-		isColumn := isHex(word) && m.algorithms.isDigest(word) || isForeignColumn(word) && strings.HasSuffix(before, "  ")
+		isColumn := isHex(word) && s.algorithms.isDigest(word) || isForeignColumn(word) && strings.HasSuffix(before, "  ")
 		if before == "" || !isColumn || len(word) < 32 && len(sums[0].digest) < 32 {
 			break
 		}
 		sums, rest = slices.Insert(sums, 0, field{digest: word}), before
 	}
-	if len(sums) == 1 && !m.algorithms.isDigest(word) {
+	if len(sums) == 1 && !s.algorithms.isDigest(word) {
 		return false
 	}
 	if len(sums) > 1 {
-		m.markUnknown(sums)
+		s.markUnknown(sums)
 	}
 	name := trimEnd(rest)
 	for _, separator := range [...]string{" =", " -", " –", " —", ":"} {
@@ -38,7 +38,7 @@ func (m *mixture) digestLast(text string, f *fields) bool {
 			break
 		}
 	}
-	if len(sums) == 1 && m.algorithms.hints.Sidecar != "" && m.algorithms.isTag(name) { // "SHA256: DIGEST"
+	if len(sums) == 1 && s.algorithms.hints.Sidecar != "" && s.algorithms.isTag(name) { // "SHA256: DIGEST"
 		sums[0].tag, name = name, ""
 	}
 	*f = fields{name: name, sums: sums, layout: nameFirst}
@@ -47,10 +47,10 @@ func (m *mixture) digestLast(text string, f *fields) bool {
 
 // endsTitle reports whether a short number is a date or the like. A CRC has a letter,
 // or a file's name, or company.
-func (m *mixture) endsTitle(rest, word string) bool {
+func (s *syntax) endsTitle(rest, word string) bool {
 	rest = strings.TrimSpace(rest)
-	company := m.shape.layout == nameFirst && (m.entries > 0 || len(word) == m.shape.width && !isDate(word))
-	return len(word) <= 16 && isDecimal(word) && !company && !m.algorithms.expects(len(word)/2) && !m.algorithms.hints.SFV &&
+	company := s.shape.layout == nameFirst && (s.begun || len(word) == s.shape.width && !isDate(word))
+	return len(word) <= 16 && isDecimal(word) && !company && !s.algorithms.expects(len(word)/2) && !s.algorithms.hints.SFV &&
 		strings.Contains(rest, " ") && !hasExtension(rest)
 }
 
@@ -68,19 +68,21 @@ func isForeignColumn(word string) bool {
 
 // markUnknown marks the columns whose length does not tell their algorithm. Of two
 // with one length, rhash puts CRC32, MD5 and SHA-1 first, but for MD4 just before MD5.
-func (m *mixture) markUnknown(sums []field) {
+func (s *syntax) markUnknown(sums []field) {
 	usable := false
 	for i := range sums {
-		s := &sums[i]
-		alike := func(t field) bool { return len(t.digest) == len(s.digest) && isHex(t.digest) && t.digest != s.digest }
-		doubtful := slices.ContainsFunc(sums[:i], alike) || i+1 < len(sums) && alike(sums[i+1]) ||
-			len(s.digest) > 40 && slices.ContainsFunc(sums, alike)
-		if s.unknown = doubtful || !m.algorithms.isDigest(s.digest); s.unknown {
-			s.tag = "an unnamed column"
+		sum := &sums[i]
+		alike := func(t field) bool {
+			return len(t.digest) == len(sum.digest) && isHex(t.digest) && t.digest != sum.digest
 		}
-		usable = usable || !s.unknown
+		doubtful := slices.ContainsFunc(sums[:i], alike) || i+1 < len(sums) && alike(sums[i+1]) ||
+			len(sum.digest) > 40 && slices.ContainsFunc(sums, alike)
+		if sum.unknown = doubtful || !s.algorithms.isDigest(sum.digest); sum.unknown {
+			sum.tag = "an unnamed column"
+		}
+		usable = usable || !sum.unknown
 	}
-	if !usable && m.algorithms.isDigest(sums[0].digest) {
+	if !usable && s.algorithms.isDigest(sums[0].digest) {
 		sums[0].tag, sums[0].unknown = "", false
 	}
 }

@@ -21,15 +21,14 @@ type format interface {
 // A parser is the reading of a list that is no snapshot.
 type parser struct {
 	*Reader
+	syntax
 	in      content
 	yield   func(Entry, *Problem) bool
 	stopped bool
 
 	head     []line // during detection, the lines before this one
 	current  format // nil if the list is only a mixture of single lines
-	mixture  mixture
-	shape    shape
-	at       int // the number of the line being read
+	at       int    // the number of the line being read
 	gathered gathering
 	pieces   piecework
 	covered  coverage
@@ -39,7 +38,7 @@ type parser struct {
 
 func newParser(r *Reader, head []byte, yield func(Entry, *Problem) bool) *parser {
 	p := &parser{Reader: r, in: newContent(r, head), yield: yield, hasSizes: hasSizeLine(head)}
-	p.mixture.parser = p
+	p.algorithms = &r.resolver
 	return p
 }
 
@@ -76,7 +75,7 @@ func (p *parser) read(l line) {
 	case strings.HasPrefix(unindent(l.text), snapshotEnd):
 		p.damaged("a snapshot ends here, but its first line is missing or damaged")
 	case p.current == nil || !p.current.read(l):
-		p.mixture.read(l)
+		mixture{p}.read(l)
 	}
 }
 
@@ -122,7 +121,6 @@ type fields struct {
 	optional bool
 	escaped  bool
 	beside   bool
-	tabbed   bool // a tab follows the digest
 }
 
 // A field is a digest as written, and its algorithm if the list says.
@@ -167,7 +165,7 @@ func (p *parser) emitSize(f *fields) {
 
 func (p *parser) deliver(e Entry) {
 	if p.going() && !p.takePiece(&e) {
-		p.entries++
+		p.entries, p.begun = p.entries+1, true
 		p.covered.add(e.Name)
 		p.stopped = !p.yield(e, nil)
 	}

@@ -36,16 +36,16 @@ func (t *powerShellTable) read(l line) bool {
 	var f fields
 	switch tag, _ := cutWord(text); {
 	case l.number == t.heading || isRule(text):
-	case t.mixture.digestFirst(text, &f):
+	case t.digestFirst(text, &f):
 		f.name = strings.Trim(f.name, blanks)
 		t.emit(&f)
-	case t.algorithms.isTag(tag) && tag != text && !t.mixture.tagged(text, &f) && !beginsCertutil(text):
+	case t.algorithms.isTag(tag) && tag != text && !t.tagged(text, &f) && !beginsCertutil(text):
 		f = cutFileHashRow(text)
 		t.emitFileHashRow(&f)
 	case isCommentMark(text[0]) || beginsProperties(text) || !hasHexRun(text, 24):
 		return false
 	default:
-		if _, ok := t.mixture.takes(text); ok || text[0] == '"' {
+		if _, ok := t.takes(text); ok || text[0] == '"' {
 			return false
 		}
 		t.damaged("this row does not fit the table's heading")
@@ -72,7 +72,7 @@ func isElided(text string) bool {
 }
 
 // fileHash reads what Get-FileHash writes without a heading: a record, or a row.
-func (m *mixture) fileHash(text string) bool {
+func (m mixture) fileHash(text string) bool {
 	var f fields
 	switch {
 	case beginsProperties(text):
@@ -85,7 +85,7 @@ func (m *mixture) fileHash(text string) bool {
 	return true
 }
 
-func (m *mixture) fileHashRow(text string, f *fields) bool {
+func (m mixture) fileHashRow(text string, f *fields) bool {
 	if text[0] == '"' {
 		cells, err := splitCells(text, ',')
 		if err != nil || len(cells) != 3 || !m.algorithms.isTag(cells[0]) || !hasHexRun(cells[1], crcWidth) {
@@ -112,7 +112,7 @@ func beginsProperties(text string) bool {
 
 // properties reads the rest of a Format-List record, whose long values wrap onto
 // indented lines.
-func (m *mixture) properties(key, value string) {
+func (m mixture) properties(key, value string) {
 	record := map[string][]byte{key: []byte(value)}
 	for ; len(record[key]) <= MaxLine; m.in.next() {
 		next, _ := m.in.peek(0)

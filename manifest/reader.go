@@ -47,10 +47,10 @@ func CheckEncoding(name string) error { return listtext.CheckEncoding(name) }
 
 // A Reader reads one list, once.
 type Reader struct {
-	source     io.Reader
-	history    *mhl.History // in its place
-	lines      lineReader
-	algorithms resolver
+	source   io.Reader
+	history  *mhl.History // in its place
+	lines    lineReader
+	resolver resolver
 
 	entries   int
 	holding   bool // an entry has been held back
@@ -65,7 +65,7 @@ type Reader struct {
 
 // NewReader returns a Reader of any of the formats in docs/formats.md.
 func NewReader(r io.Reader, options Options) *Reader {
-	return &Reader{source: r, algorithms: resolver{Options: options, hints: listname.Read(options.Name)}}
+	return &Reader{source: r, resolver: resolver{Options: options, hints: listname.Read(options.Name)}}
 }
 
 // Entries yields the list's files. Call [Reader.Err] afterwards: without that, a
@@ -88,7 +88,7 @@ func (r *Reader) All() iter.Seq2[Entry, *Problem] {
 			newParser(r, nil, yield).run((*parser).readHistory)
 			return
 		}
-		head := r.lines.sniff(r.source, r.algorithms.Encoding)
+		head := r.lines.sniff(r.source, r.resolver.Encoding)
 		read, what := r.documentReader(head), otherThanList(head)
 		switch {
 		case read != nil:

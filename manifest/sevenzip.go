@@ -73,7 +73,7 @@ func (z *sevenZip) read(l line) bool {
 	indent := len(l.text) - len(unindent(l.text))
 	_, commentedOut := z.row(strings.TrimLeft(l.text, "#; "))
 	switch {
-	case commentedOut && isCommentMark(l.text[0]) && !z.mixture.isBeheaded(l.text[1:]):
+	case commentedOut && isCommentMark(l.text[0]) && !z.isBeheaded(l.text[1:]):
 	case indent >= crcWidth+sevenZipSize+2 && !hasSizeColumn(l.text[indent:]): // a folder
 	case z.tags[0] == "" && !hasSizeColumn(l.text) && !hasHexRun(l.text, crcWidth):
 		return false

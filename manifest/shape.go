@@ -1,6 +1,9 @@
 package manifest
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A layout is where a list has its digests.
 type layout uint8
@@ -20,8 +23,6 @@ type shape struct {
 	layout layout
 	width  int // of a digest as written, or 0
 	base64 bool
-	etag   bool // quotes or a count come with the digest
-	tabbed bool
 }
 
 func shapeOf(f *fields) shape {
@@ -29,42 +30,92 @@ func shapeOf(f *fields) shape {
 	if f.sums != nil {
 		written = f.sums[len(f.sums)-1].digest
 	}
-	digits, _, etag := cutETag(written)
-	if etag {
+	if digits, _, etag := cutETag(written); etag {
 		written = digits
 	}
 	// Of the sizes in use, only 48 bytes need no padding.
-	return shape{f.layout, len(written), strings.HasSuffix(written, "=") || len(written) == 64 && countHex(written[:16]) < 16, etag, f.tabbed}
+	return shape{f.layout, len(written), strings.HasSuffix(written, "=") || len(written) == 64 && countHex(written[:16]) < 16}
 }
 
-// digits is how long a run of hexadecimal digits must be to suggest an entry.
-func (s shape) digits() int {
-	if s.width == 0 {
-		return 32
-	}
-	return min(s.width, 32)
-}
+// longRun is how many hexadecimal digits in a row are a digest, or half of one, in any list.
+const longRun = 16
 
-// occursIn reports whether text has something like the list's digests anywhere.
-func (s shape) occursIn(text string) bool {
-	return s.base64In(text) || hasHexRun(text, s.digits()) || s.layout == grouped && hasGroups(text)
-}
-
-func (s shape) base64In(text string) bool {
-	for word := range strings.FieldsSeq(text) {
-		if s.base64 && len(word) >= s.width && isBase64(fromURLAlphabet(word[len(word)-s.width:])) && (s.width == 64 || strings.HasSuffix(word, "=")) {
+// hasRemains reports whether text has most of a digest: a long run of digits, or one of the
+// list's own width with at most one fault.
+func (s shape) hasRemains(text string) bool {
+	for start, end := range hexRuns(text, longRun) {
+		if end-start >= md5Width || !isDecimal(text[start:end]) {
 			return true
+		}
+	}
+	if s.layout == grouped {
+		return hasGroups(text)
+	}
+	width := s.width
+	if width == 0 && s.layout == inCells { // before a table's first row
+		width = crcWidth
+	}
+	if width == 0 || width > longRun && !s.base64 {
+		return false
+	}
+	if s.isMostlyDigest(s.columnIn(text), width) { // where even a blank may be the fault
+		return true
+	}
+	for word := range strings.FieldsSeq(text) {
+		for at := 0; at+width-1 <= len(word); at++ {
+			window := word[at:min(at+width, len(word))]
+			if s.isMostlyDigest(window, width) && (s.base64 || countHex(window) > countDigits(window)) { // as a total has no letters
+				return true
+			}
 		}
 	}
 	return false
 }
 
-// nearly reports whether a column is one of the list's digests with at most one fault.
-func (s shape) nearly(column string) bool {
-	if s.base64 {
-		return countBase64(fromURLAlphabet(column)) >= s.width-1 && (strings.Contains(column, "=") || s.width > 16 && !strings.Contains(column[:s.width-1], " "))
+// columnIn returns the bytes of a line that are an entry's digest.
+func (s shape) columnIn(text string) string {
+	if text = trimEnd(text); s.layout == digestFirst {
+		return text[:min(s.width, len(text))]
 	}
-	return s.width > 0 && countHex(column) >= s.width-1 && !isDate(column)
+	return text[max(len(text)-s.width, 0):]
 }
 
-func (s shape) nearlyEnds(text string) bool { return s.nearly(text[max(len(text)-s.width, 0):]) }
+// isPiece reports whether a word, however short, is written as the list's digests are. In
+// a column of its own, even a number may be.
+func (s shape) isPiece(word string, inColumn bool) bool {
+	if s.base64 && strings.HasSuffix(word, "=") && !isRule(word) {
+		return true
+	}
+	return isHex(word) && countDigits(word) > 0 && (inColumn || !isDecimal(word) && len(word) > 2)
+}
+
+func (s shape) hasNamesFirst() bool { return s.layout == nameFirst || s.layout == grouped }
+
+// isMostlyDigest allows for one fault. It takes neither a number nor a word.
+func (s shape) isMostlyDigest(window string, width int) bool {
+	if !s.base64 {
+		return countHex(window) >= width-1 && countDigits(window) > 0 && !isDecimal(strings.ReplaceAll(window, " ", ""))
+	}
+	valid := countBase64(window) + strings.Count(window, "-") + strings.Count(window, "_")
+	isPadded := strings.Contains(window, "=") && !isRule(window)
+	return valid >= width-1 && (isPadded || width > longRun && !strings.ContainsAny(window, "/- "))
+}
+
+// isSentence reports whether a line only talks about a digest. It is then in an address, or
+// among several words with single blanks, which name no file, and not where entries have it.
+func (s shape) isSentence(text string) bool {
+	words := strings.Fields(text)
+	at := slices.IndexFunc(words, s.hasRemains)
+	if at < 0 {
+		return false
+	}
+	if strings.Contains(words[at], "://") {
+		return true
+	}
+	hasWidth := len(words[at]) >= s.width-1 && len(words[at]) <= 2*s.width
+	inPlace := at == 0 || at == len(words)-1 && hasWidth && (s.layout == nameFirst || s.layout == tagFirst)
+	hasColumns := strings.Contains(trimEnd(text), "  ") || strings.ContainsAny(text, "\t|") || strings.ContainsAny(strings.Trim(words[at], `,;"`), `,;"`)
+	namesFile := slices.ContainsFunc(words, func(word string) bool { return isFileName(strings.Trim(word, ",;:\"'<>()`")) })
+	plainWords := slices.DeleteFunc(words, func(word string) bool { return isHex(word) || isRule(word) })
+	return len(plainWords) >= 3 && !inPlace && !hasColumns && !namesFile
+}

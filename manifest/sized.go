@@ -52,16 +52,16 @@ func (s sized) isShownBy(l line, f *fields) bool {
 	}
 	var plain fields
 	text := l.text
-	isPlain := s.mixture.plain(unindent(text), &plain)
+	isPlain := s.plain(unindent(text), &plain)
 	switch s.order {
 	case sizeDigestName:
 		return !isPlain || isBlank(text[0])
 	case nameDigestSize:
-		_, taken := s.mixture.takes(text)
+		_, taken := s.takes(text)
 		return !taken && !strings.Contains(text, "\t") && isFileName(f.name)
 	case digestSizeName, nameSizeDigest:
 		literal := func(text string) string {
-			name, _ := s.mixture.takes(text)
+			name, _ := s.takes(text)
 			return name
 		}
 		withSize := func(text string) string {
@@ -138,7 +138,7 @@ func (s sized) read(l line) bool {
 	if isCommentMark(text[0]) {
 		return s.comment(l.text)
 	}
-	if _, taken := s.mixture.takes(text); taken || !s.resembles(text) {
+	if _, taken := s.takes(text); taken || !s.resembles(text) {
 		return false
 	}
 	s.damaged("this line is not a checksum, a size and a name, as the others are")

@@ -167,18 +167,18 @@ func oneEditApart(a, b string) bool {
 }
 
 func (s *snapshotReader) use(name string) error {
-	a, err := s.algorithms.lookup(name)
+	a, err := s.resolver.lookup(name)
 	if err != nil {
 		return err
 	}
-	if s.algorithms.Key != nil && !a.NeedsKey() {
+	if s.resolver.Key != nil && !a.NeedsKey() {
 		return fmt.Errorf("a key was given, but the snapshot's digests are plain %s", a.Name())
 	}
 	return s.settle(a)
 }
 
 func (s *snapshotReader) guess(size int) error {
-	a, guessed := s.algorithms.untagged(size)
+	a, guessed := s.resolver.untagged(size)
 	if a == nil {
 		return errors.New("the snapshot is damaged: nothing tells its algorithm")
 	}
@@ -187,7 +187,7 @@ func (s *snapshotReader) guess(size int) error {
 }
 
 func (s *snapshotReader) settle(a *digest.Algorithm) (err error) {
-	if s.algorithm, err = s.algorithms.prepare(a); err == nil {
+	if s.algorithm, err = s.resolver.prepare(a); err == nil {
 		s.snapshot = s.algorithm[0]
 	}
 	return err

@@ -58,9 +58,9 @@ func (t *table) read(l line) bool {
 	}
 	switch {
 	case marked && t.commentedOut(text):
-	case marked && !t.hasRemains(text), openHeadedTable(t.parser, l) != nil, strings.HasPrefix(text, hashdeepMark):
+	case marked && !t.shape.hasRemains(text), openHeadedTable(t.parser, l) != nil, strings.HasPrefix(text, hashdeepMark):
 		return false
-	case err == nil && t.isProse(cells) && !t.hasRemains(text) && !isToolError(text):
+	case err == nil && t.isProse(cells) && !t.shape.hasRemains(text) && !isToolError(text):
 		t.report(prose("not a checksum line"))
 	default:
 		t.damaged(fault)
@@ -97,35 +97,20 @@ func (t *table) findUntied(cells []string, rows []fields) {
 
 // isOtherEntry reports whether a line that is no row is an entry of the mixture.
 func (t *table) isOtherEntry(text string) bool {
-	name, ok := t.mixture.takes(text)
+	name, ok := t.takes(text)
 	_, rest := cutWord(text)
 	return ok && (strings.IndexByte(name, t.separator) < 0 || isMarked(rest) && rest[2:] == name || strings.Contains(text, "("+name+")"))
 }
 
 // unseparated judges a line of one cell.
 func (t *table) unseparated(text string) bool {
-	if _, ok := t.mixture.takes(text); ok || text[0] == ';' || strings.HasPrefix(text, "# ") || text[0] == '#' && t.mixture.isPlainEntry(text[1:]) {
+	if _, ok := t.takes(text); ok || text[0] == ';' || strings.HasPrefix(text, "# ") || text[0] == '#' && t.isPlainEntry(text[1:]) {
 		return false
 	}
 	text = strings.Trim(text, `" `)
 	for start, end := range hexRuns(text, max(min(t.shape.width, 16), crcWidth)) {
 		if (start == 0 || end == len(text) || isETag(text[start:])) && !isDate(text[start:end]) {
 			t.damaged("this row has no separator")
-			return true
-		}
-	}
-	return false
-}
-
-// hasRemains reports whether a line that is no row has most of a digest.
-func (t *table) hasRemains(text string) bool {
-	if t.shape.base64In(text) || hasSplitDigest(text) || hasHexRun(text, 16) {
-		return true
-	}
-	for i := 0; i+crcWidth <= len(text) && t.shape.width <= 16; i++ {
-		// A total has no letters, and a word no digits.
-		window := text[i : i+crcWidth]
-		if digits := countDigits(window); countHex(window) >= crcWidth-1 && digits > 0 && digits < countHex(window) {
 			return true
 		}
 	}

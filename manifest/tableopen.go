@@ -36,10 +36,10 @@ func openBareTable(p *parser, l line) format {
 	text := unindent(l.text)
 	var f fields
 	// Where lines end in NUL, what looks like a row may be all the rows of a damaged table.
-	if len(text) > maxHeader || strings.Contains(text, "\n") || !strings.ContainsAny(text, separators) || isCommentMark(text[0]) || p.mixture.tagged(text, &f) {
+	if len(text) > maxHeader || strings.Contains(text, "\n") || !strings.ContainsAny(text, separators) || isCommentMark(text[0]) || p.tagged(text, &f) {
 		return nil
 	}
-	if text[0] != '"' && p.mixture.digestFirst(text, &f) && !strings.HasPrefix(text, f.one.digest+"\t") && !strings.HasPrefix(text, f.one.digest+" ,") {
+	if text[0] != '"' && p.digestFirst(text, &f) && !strings.HasPrefix(text, f.one.digest+"\t") && !strings.HasPrefix(text, f.one.digest+" ,") {
 		return nil
 	}
 	for _, separator := range []byte(separators) {
@@ -50,7 +50,7 @@ func openBareTable(p *parser, l line) format {
 		// A name and a digest between tabs are a line of the mixture, unless the next row
 		// shows that a cell between them is empty.
 		if separator == '\t' && countFilled(cells) == 2 && text[0] != '"' {
-			if !strings.Contains(text, "\t\t") || !slices.ContainsFunc(cells, p.algorithms.isDigest) || p.mixture.plain(text, &f) {
+			if !strings.Contains(text, "\t\t") || !slices.ContainsFunc(cells, p.algorithms.isDigest) || p.plain(text, &f) {
 				continue
 			}
 			next, _ := p.in.peek(0)
