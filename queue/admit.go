@@ -36,13 +36,13 @@ type volumeID struct {
 }
 
 func (w *worker) volumeOf(f *file) *volume {
-	id := volumeID{f.stat.id.dev, f.stat.kind}
+	id := volumeID{f.stat.ID.Dev, f.stat.Kind}
 	if w.forecast.volume == nil || id != w.volumeID {
 		w.volumeID, w.forecast.volume = id, w.shared.volume(id, func() disk.Policy {
 			if id.kind == unix.S_IFBLK {
 				return disk.DevicePolicy()
 			}
-			return w.kernel.policy(f.fd)
+			return w.kernel.Policy(f.fd)
 		})
 	}
 	return w.forecast.volume
@@ -50,10 +50,10 @@ func (w *worker) volumeOf(f *file) *volume {
 
 // An admission is the places that a file holds.
 type admission struct {
-	link   *link      // set if it reads for its other names too
-	large  bool       // it is among its worker's streaming files
-	gate   *disk.Gate // set while it is in line or inside
-	inside bool
+	link      *link      // set if it reads for its other names too
+	streaming bool       // it is among its worker's streaming files
+	gate      *disk.Gate // set while it is in line or inside
+	inside    bool
 }
 
 func (f *file) withdraw() {
@@ -72,7 +72,7 @@ func (f *file) withdraw() {
 
 // shareLink gives a file the digests of another of its names, or has it read.
 func (f *file) shareLink() {
-	if f.w.ShareLinks && f.stat.links > 1 && f.seekable && f.volume.UniqueInodes && f.entire() {
+	if f.w.ShareLinks && f.stat.Links > 1 && f.seekable && f.volume.UniqueInodes && f.entire() {
 		var wait bool
 		if f.link, wait = f.w.shared.consult(f.stat, &f.Result); wait {
 			return
@@ -98,7 +98,7 @@ func (w *worker) admitLongest() (admitted bool) {
 				longest = f
 			}
 		}
-		longest.large, longest.phase, admitted = true, awaitingDisk, true
+		longest.streaming, longest.phase, admitted = true, awaitingDisk, true
 	}
 	return admitted
 }
@@ -112,7 +112,7 @@ func (f *file) enterDisk() {
 		if f.inside = f.gate.Enter(f.seq, f.amount()); !f.inside {
 			return
 		}
-		f.w.kernel.adviseSequential(f.fd)
+		f.w.kernel.AdviseSequential(f.fd)
 	}
 	f.phase = starting
 }
@@ -120,20 +120,20 @@ func (f *file) enterDisk() {
 func (f *file) gateNeeded() *disk.Gate {
 	w, v := f.w, f.volume
 	// A job of one small file should not pay for a look at the hardware.
-	if w.Depth > 0 || f.stat.size == 0 || f.seq == 0 && !f.large {
+	if w.Depth > 0 || f.stat.Size == 0 || f.seq == 0 && !f.streaming {
 		return nil
 	}
-	v.judged.Do(func() { v.gate = w.shared.gate(w.kernel.hardDisk(f.fd, v.dev)) })
-	if v.gate == nil || w.Cache != BypassCache && len(w.kernel.uncached(f.fd, f.scope())) == 0 {
+	v.judged.Do(func() { v.gate = w.shared.gate(w.kernel.HardDisk(f.fd, v.dev)) })
+	if v.gate == nil || w.Cache != BypassCache && len(w.kernel.Uncached(f.fd, f.scope())) == 0 {
 		return nil
 	}
 	return v.gate
 }
 
-func (f *file) appetite() appetite {
+func (f *file) readAhead() readAhead {
 	w, huge, direct := f.w, f.amount() >= hugeFile, f.cache.Direct
-	a := appetite{blocks: 2 + f.feed.lag, lent: len(f.feed.lent), files: w.census.streaming}
-	a.big = f.fleeting || direct && f.amount() > smallChunk || f.large && (huge && w.census.streaming <= 2 || f.feed.elsewhere)
+	a := readAhead{blocks: 2 + f.feed.lag, lent: len(f.feed.lent), files: w.census.streaming}
+	a.big = f.fleeting || direct && f.amount() > smallChunk || f.streaming && (huge && w.census.streaming <= 2 || f.feed.elsewhere)
 	a.big = a.big && w.reader.pace.allowsBig()
 	a.async = huge && w.spareCores > 0 && f.long() && !direct && !f.feed.elsewhere
 	if a.async || direct {

@@ -102,7 +102,7 @@ func (r *run) plan() {
 	for _, c := range chains {
 		if from := r.stations[c.at]; c.to != c.at {
 			from.orders = append(from.orders, c)
-			from.bell.ring()
+			from.waker.Wake()
 		}
 	}
 }

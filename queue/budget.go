@@ -14,7 +14,7 @@ const (
 	defaultStreaming = 16
 	// spareDescriptors are left to the caller, who may be walking and writing.
 	spareDescriptors = 8
-	ownDescriptors   = 2   // a worker's ring and bell
+	ownDescriptors   = 2   // a worker's ring and waker
 	maxHelpers       = 128 // in a run; each is a thread
 )
 

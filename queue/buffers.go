@@ -1,9 +1,11 @@
 package queue
 
+import "github.com/kdigest/kdigest/queue/internal/sysio"
+
 // A bufferPool hands out page-aligned buffers of one size from outside the Go
 // heap. It maps them as they are needed, and reuses the warmest first.
 type bufferPool struct {
-	kernel      kernel
+	kernel      sysio.Kernel
 	size, limit int
 	touched     bool // btrfs serves a direct read into an absent page from its cache
 	made        int
@@ -17,7 +19,7 @@ func (p *bufferPool) available() bool { return len(p.free) > 0 || p.made < p.lim
 func (p *bufferPool) get() ([]byte, error) {
 	if len(p.free) == 0 && p.made < p.limit {
 		n := min(max(p.made, 1), p.limit-p.made)
-		mapping, err := p.kernel.mapMemory(n*p.size, p.touched)
+		mapping, err := p.kernel.MapMemory(n*p.size, p.touched)
 		if err != nil && p.made == 0 {
 			return nil, err
 		}
@@ -39,6 +41,6 @@ func (p *bufferPool) recycle(buf []byte) { p.free = append(p.free, buf[:cap(buf)
 
 func (p *bufferPool) unmap() {
 	for _, mapping := range p.mappings {
-		p.kernel.unmap(mapping)
+		p.kernel.Unmap(mapping)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -27,34 +28,34 @@ type descriptor struct {
 	evicted int64 // how far trimCache has come
 }
 
-func (d *descriptor) op(kind opKind) op {
-	return op{kind: kind, fd: d.fd, plain: d.plain, remote: d.remote}
+func (d *descriptor) op(kind sysio.OpKind) sysio.Op {
+	return sysio.Op{Kind: kind, FD: d.fd, Plain: d.plain, Remote: d.remote}
 }
 
-func (d *descriptor) prepareRead(o *op, offset int64) {
-	*o = d.op(opRead)
-	o.offset, o.dev = offset, d.volume.dev
+func (d *descriptor) prepareRead(o *sysio.Op, offset int64) {
+	*o = d.op(sysio.OpRead)
+	o.Offset, o.Dev = offset, d.volume.dev
 	if d.cache.Direct {
-		o.flags = unix.O_DIRECT
+		o.Flags = unix.O_DIRECT
 	}
 }
 
-// bypassAndSpare is the mode of a job with SpareCache, in a run with BypassCache.
-const bypassAndSpare Cache = -1
-
-func (f *file) cacheMode() Cache {
-	if f.w.Cache == BypassCache && f.Extra != nil && f.Extra.SpareCache {
-		return bypassAndSpare
+func (f *file) cacheMode() sysio.Avoid {
+	switch {
+	case f.w.Cache == DropCache:
+		return sysio.Drop
+	case f.Extra != nil && f.Extra.SpareCache:
+		return sysio.BypassAndSpare
 	}
-	return f.w.Cache
+	return sysio.Bypass
 }
 
 // avoidCache prepares a stored file for a mode other than KeepCache. It may run on a
 // helper. Only an extent aligns its reads for O_DIRECT.
-func (d *descriptor) avoidCache(k kernel, mode Cache, of disk.Scope, aligned bool) {
-	d.bypass = mode != DropCache
-	d.cache = k.avoidCache(mode, &d.volume.Policy, d.fd, of)
-	if d.cache.Direct && (!aligned || k.setFlag(d.fd, unix.O_DIRECT, true) != nil) {
+func (d *descriptor) avoidCache(k sysio.Kernel, mode sysio.Avoid, of disk.Scope, aligned bool) {
+	d.bypass = mode != sysio.Drop
+	d.cache = k.AvoidCache(mode, &d.volume.Policy, d.fd, of)
+	if d.cache.Direct && (!aligned || k.SetFlag(d.fd, unix.O_DIRECT, true) != nil) {
 		d.cache.Direct = false
 		d.readThroughCache(k)
 	}
@@ -62,60 +63,60 @@ func (d *descriptor) avoidCache(k kernel, mode Cache, of disk.Scope, aligned boo
 	d.cache.Doubtful = d.cache.Doubtful || d.bypass && d.borrowed
 }
 
-func (d *descriptor) endDirect(k kernel) error {
+func (d *descriptor) endDirect(k sysio.Kernel) error {
 	d.cache.Direct = false
-	return k.setFlag(d.fd, unix.O_DIRECT, false)
+	return k.SetFlag(d.fd, unix.O_DIRECT, false)
 }
 
 // giveUpDirect does what can be done for a file that O_DIRECT does not work on.
-func (d *descriptor) giveUpDirect(k kernel) error {
+func (d *descriptor) giveUpDirect(k sysio.Kernel) error {
 	d.readThroughCache(k)
 	return d.endDirect(k)
 }
 
-func (d *descriptor) readThroughCache(k kernel) {
+func (d *descriptor) readThroughCache(k sysio.Kernel) {
 	d.cache.Buffered = true
 	if d.bypass {
 		d.cache.Doubtful = true
-		k.purge(d.fd)
+		k.Purge(d.fd)
 	}
 }
 
 // trimCache drops what has been read, now and then, so that a large file does not
 // push anything else out before its end.
-func (d *descriptor) trimCache(k kernel, done int64) {
+func (d *descriptor) trimCache(k sysio.Kernel, done int64) {
 	if d.cache.Buffered && done-d.evicted >= evictEvery {
-		d.cache.Uncached, d.evicted = k.evict(d.fd, d.cache.Uncached, done), done
+		d.cache.Uncached, d.evicted = k.Evict(d.fd, d.cache.Uncached, done), done
 	}
 }
 
-func (d *descriptor) restoreCache(k kernel) {
+func (d *descriptor) restoreCache(k sysio.Kernel) {
 	if d.cache.Buffered {
-		k.evict(d.fd, d.cache.Uncached, math.MaxInt64)
+		k.Evict(d.fd, d.cache.Uncached, math.MaxInt64)
 	}
 }
 
 // A closer sees closes through, so that no file has to wait for its own.
-type closer struct{ inFlight, spare []*op }
+type closer struct{ inFlight, spare []*sysio.Op }
 
-func (c *closer) close(sys system, d *descriptor) {
+func (c *closer) close(sys sysio.System, d *descriptor) {
 	o, ok := pop(&c.spare)
 	if !ok {
-		o = new(op)
+		o = new(sysio.Op)
 	}
-	*o = d.op(opClose)
+	*o = d.op(sysio.OpClose)
 	c.inFlight = append(c.inFlight, o)
-	sys.submit(o)
+	sys.Submit(o)
 }
 
 // reap forgets the closes that are done, and makes those that the ring has cancelled.
-func (c *closer) reap(k kernel) {
-	c.inFlight = slices.DeleteFunc(c.inFlight, func(o *op) bool {
-		if o.pending {
+func (c *closer) reap(k sysio.Kernel) {
+	c.inFlight = slices.DeleteFunc(c.inFlight, func(o *sysio.Op) bool {
+		if o.Pending {
 			return false
 		}
-		if !o.plain && o.err() == unix.ECANCELED {
-			k.close(o.fd)
+		if !o.Plain && o.Err() == unix.ECANCELED {
+			k.Close(o.FD)
 		}
 		c.spare = append(c.spare, o)
 		return true

@@ -45,23 +45,23 @@ func (e *extent) dropFirst() {
 }
 
 func (e *extent) drain() bool {
-	for e.used > 0 && !e.read(0).pending {
+	for e.used > 0 && !e.read(0).Pending {
 		e.dropFirst()
 	}
 	return e.used == 0
 }
 
 func (e *extent) next(r *reader, take bool) (block, error) {
-	for e.err == nil && e.used > 0 && !e.read(0).pending {
+	for e.err == nil && e.used > 0 && !e.read(0).Pending {
 		switch c := e.read(0); {
-		case c.offset != e.pos: // read ahead of a short read
-		case c.res == -int(unix.ESPIPE):
+		case c.Offset != e.pos: // read ahead of a short read
+		case c.Res == -int(unix.ESPIPE):
 			e.err = errUnseekable
-		case c.res < 0:
-			e.stale, e.err = true, e.d.excuse(r.kernel, &c.op)
-		case c.res == 0 && !c.plain && e.pos < e.size: // an early end is believed only of a plain read
+		case c.Res < 0:
+			e.stale, e.err = true, e.d.prepareRetry(r.kernel, &c.Op)
+		case c.Res == 0 && !c.Plain && e.pos < e.size: // an early end is believed only of a plain read
 			e.stale, e.d.plain = true, true
-		case c.res == 0:
+		case c.Res == 0:
 			e.err = io.EOF
 		case c.pool == nil: // the file has grown
 			e.stale, e.size = true, 0
@@ -79,9 +79,9 @@ func (e *extent) next(r *reader, take bool) (block, error) {
 }
 
 func (e *extent) deliver(c *read) block {
-	assert(c.res <= len(c.buf), "a read fits its buffer")
-	e.pos += int64(c.res)
-	short := c.res < len(c.buf)
+	assert(c.Res <= len(c.Buf), "a read fits its buffer")
+	e.pos += int64(c.Res)
+	short := c.Res < len(c.Buf)
 	if short && e.pos == e.size && e.d.volume.ExactSizes {
 		e.err = io.EOF
 	}
@@ -91,14 +91,14 @@ func (e *extent) deliver(c *read) block {
 	return b
 }
 
-func (e *extent) request(r *reader, a appetite) (moved bool) {
+func (e *extent) request(r *reader, a readAhead) (moved bool) {
 	for e.err == nil && !e.stale && e.used < min(a.blocks, maxAhead) && e.requestOne(r, a) {
 		moved = true
 	}
 	return moved || e.err != nil && e.err != io.EOF
 }
 
-func (e *extent) requestOne(r *reader, a appetite) bool {
+func (e *extent) requestOne(r *reader, a readAhead) bool {
 	within, atEnd := e.ahead < e.size, e.ahead == e.size
 	switch {
 	case e.limit != 0 && e.ahead >= e.limit:
@@ -108,7 +108,7 @@ func (e *extent) requestOne(r *reader, a appetite) bool {
 		return false
 	default:
 		last := e.read(e.used - 1)
-		if last.pool == nil || e.d.volume.ExactSizes && last.offset+int64(len(last.buf)) > e.size {
+		if last.pool == nil || e.d.volume.ExactSizes && last.Offset+int64(len(last.Buf)) > e.size {
 			return false // that one will find the end
 		}
 	}
@@ -127,9 +127,9 @@ func (e *extent) requestOne(r *reader, a appetite) bool {
 	}
 
 	c := e.read(e.used)
-	e.d.prepareRead(&c.op, e.ahead)
+	e.d.prepareRead(&c.Op, e.ahead)
 	if atEnd {
-		c.buf = c.probe[:]
+		c.Buf = c.probe[:]
 	} else {
 		if !r.pace.allows() {
 			return false
@@ -139,16 +139,16 @@ func (e *extent) requestOne(r *reader, a appetite) bool {
 			return false
 		}
 		if e.limit != 0 {
-			c.buf = c.buf[:min(int64(len(c.buf)), e.limit-e.ahead)]
+			c.Buf = c.Buf[:min(int64(len(c.Buf)), e.limit-e.ahead)]
 		}
-		c.async = a.async && within
-		e.ahead += int64(len(c.buf))
+		c.Async = a.async && within
+		e.ahead += int64(len(c.Buf))
 		if within {
 			e.ahead = min(e.ahead, e.size)
 		}
-		r.pace.charge(e.ahead - c.offset)
+		r.pace.charge(e.ahead - c.Offset)
 	}
 	e.used++
-	r.sys.submit(&c.op)
+	r.sys.Submit(&c.Op)
 	return true
 }

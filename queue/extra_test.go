@@ -17,6 +17,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 )
@@ -113,11 +114,11 @@ func TestHeaderHasTheSizeThatWasRead(t *testing.T) {
 		var once sync.Once
 		c = newCorpus(s, 100_000)
 		c.contents[0] = noise()[:100_001]
-		s.fake(1, func(o *op, _ *rand.Rand) int {
-			if o.kind == opRead {
+		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+			if o.Kind == sysio.OpRead {
 				once.Do(func() { rewrite(s, c.paths[0], c.contents[0]) })
 			}
-			return perform(o)
+			return sysio.Perform(o)
 		})
 		expect()
 	})
@@ -169,11 +170,11 @@ func TestLeavingTheLoopStopsAnEndlessReader(t *testing.T) {
 func TestReadErrorNamesItsOffset(t *testing.T) {
 	c := newCorpus(t, 200_000)
 	s := setup{t, Options{}, digest.CPU}
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		if o.kind == opRead && o.offset >= 3*smallChunk {
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		if o.Kind == sysio.OpRead && o.Offset >= 3*smallChunk {
 			return -int(unix.EIO)
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	err := s.hash(c.paths...)[0].Err
 	if read, ok := errors.AsType[*disk.ReadError](err); !ok || read.Offset != 3*smallChunk || !errors.Is(err, unix.EIO) {
@@ -196,10 +197,10 @@ func TestLimitHoldsBackReads(t *testing.T) {
 		ctx, cancel := context.WithCancel(s.Context())
 		defer cancel()
 		var read, idle atomic.Int64
-		s.wrap = func(real system) system {
-			return watched{tap{real, func(o *op) {
-				if o.kind == opRead {
-					read.Add(int64(len(o.buf)))
+		s.wrap = func(real sysio.System) sysio.System {
+			return watched{tap{real, func(o *sysio.Op) {
+				if o.Kind == sysio.OpRead {
+					read.Add(int64(len(o.Buf)))
 				}
 			}}, func() {
 				if read.Load() >= allowed && idle.Add(1) > 60 {
@@ -217,13 +218,13 @@ func TestLimitHoldsBackReads(t *testing.T) {
 
 // A watched system tells of each time that its worker looks for completions in vain.
 type watched struct {
-	system
+	sysio.System
 	idle func()
 }
 
-func (w watched) collect(wait bool) (int, error) {
-	n, err := w.system.collect(wait)
-	if n == 0 && w.inFlight() == 0 {
+func (w watched) Collect(wait bool) (int, error) {
+	n, err := w.System.Collect(wait)
+	if n == 0 && w.InFlight() == 0 {
 		w.idle()
 	}
 	return n, err
@@ -231,9 +232,9 @@ func (w watched) collect(wait bool) (int, error) {
 
 func TestKernelSendsThatCannotBeRepeatedAreNotAsync(t *testing.T) {
 	eachSetup(t, func(s setup) {
-		s.wrap = func(real system) system {
-			return tap{real, func(o *op) {
-				if o.kind == opSend && o.async {
+		s.wrap = func(real sysio.System) sysio.System {
+			return tap{real, func(o *sysio.Op) {
+				if o.Kind == sysio.OpSend && o.Async {
 					s.Error("the ring could cancel a send of bytes that are gone")
 				}
 			}}

@@ -10,92 +10,93 @@ import (
 	"testing"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
 // A fakeSystem carries out operations late and in a seeded random order, through
 // a function that may meddle with each.
 type fakeSystem struct {
-	system  // the real one, only to be closed
-	t       *testing.T
-	random  *rand.Rand
-	perform func(*op, *rand.Rand) int
-	queued  []*op
+	sysio.System // the real one, only to be closed
+	t            *testing.T
+	random       *rand.Rand
+	perform      func(*sysio.Op, *rand.Rand) int
+	queued       []*sysio.Op
 }
 
-func (s *setup) fake(seed uint64, perform func(*op, *rand.Rand) int) {
+func (s *setup) fake(seed uint64, perform func(*sysio.Op, *rand.Rand) int) {
 	var workers atomic.Uint64
-	s.wrap = func(real system) system {
-		return &fakeSystem{system: real, t: s.T, random: rand.New(rand.NewPCG(seed, workers.Add(1))), perform: perform}
+	s.wrap = func(real sysio.System) sysio.System {
+		return &fakeSystem{System: real, t: s.T, random: rand.New(rand.NewPCG(seed, workers.Add(1))), perform: perform}
 	}
 }
 
 // An eager system carries out each operation as it comes, however slow that is, so that
 // files advance in step.
-type eager struct{ system }
+type eager struct{ sysio.System }
 
-func (e eager) submit(o *op) {
-	if o.plain = o.kind != opPoll; o.plain {
-		o.complete(perform(o))
+func (e eager) Submit(o *sysio.Op) {
+	if o.Plain = o.Kind != sysio.OpPoll; o.Plain {
+		o.Complete(sysio.Perform(o))
 	} else {
-		e.system.submit(o)
+		e.System.Submit(o)
 	}
 }
 
 // A tap sees each operation on its way to the real system.
 type tap struct {
-	system
-	see func(*op)
+	sysio.System
+	see func(*sysio.Op)
 }
 
-func (t tap) submit(o *op) {
+func (t tap) Submit(o *sysio.Op) {
 	t.see(o)
-	t.system.submit(o)
+	t.System.Submit(o)
 }
 
-func (f *fakeSystem) inFlight() int { return len(f.queued) }
+func (f *fakeSystem) InFlight() int { return len(f.queued) }
 
-func (f *fakeSystem) submit(o *op) {
-	if o.kind == opSend && o.flags&unix.MSG_MORE == 0 {
+func (f *fakeSystem) Submit(o *sysio.Op) {
+	if o.Kind == sysio.OpSend && o.Flags&unix.MSG_MORE == 0 {
 		f.t.Error("a send without MSG_MORE ends the message")
 	}
 	for _, other := range f.queued {
-		if other.fd == o.fd && other.kind != opOpen && o.kind != opOpen && o.kind != opStat && (o.kind != opRead || o.offset < 0) {
-			f.t.Errorf("operation %d could overtake %d on the same descriptor", o.kind, other.kind)
+		if other.FD == o.FD && other.Kind != sysio.OpOpen && o.Kind != sysio.OpOpen && o.Kind != sysio.OpStat && (o.Kind != sysio.OpRead || o.Offset < 0) {
+			f.t.Errorf("operation %d could overtake %d on the same descriptor", o.Kind, other.Kind)
 		}
 	}
-	o.pending, f.queued = true, append(f.queued, o)
+	o.Pending, f.queued = true, append(f.queued, o)
 }
 
-func (f *fakeSystem) collect(wait bool) (int, error) {
+func (f *fakeSystem) Collect(wait bool) (int, error) {
 	n := f.random.IntN(len(f.queued) + 1)
 	if wait {
 		n = max(n, 1)
 	}
 	for range n {
 		i := f.random.IntN(len(f.queued))
-		f.queued[i].complete(f.perform(f.queued[i], f.random))
+		f.queued[i].Complete(f.perform(f.queued[i], f.random))
 		f.queued = slices.Delete(f.queued, i, i+1)
 	}
 	return n, nil
 }
 
-func (f *fakeSystem) close() bool {
+func (f *fakeSystem) Close() bool {
 	for _, o := range f.queued {
-		if o.kind == opClose && o.plain {
-			o.complete(perform(o))
+		if o.Kind == sysio.OpClose && o.Plain {
+			o.Complete(sysio.Perform(o))
 		} else {
-			o.complete(-int(unix.ECANCELED))
+			o.Complete(-int(unix.ECANCELED))
 		}
 	}
-	return f.system.close()
+	return f.System.Close()
 }
 
 // shortened performs a read or a send of only the first n bytes.
-func shortened(o *op, n int) int {
+func shortened(o *sysio.Op, n int) int {
 	short := *o
-	short.buf = o.buf[:n]
-	return perform(&short)
+	short.Buf = o.Buf[:n]
+	return sysio.Perform(&short)
 }
 
 func randomSizes(random *rand.Rand, n int) (sizes []int) {
@@ -106,16 +107,16 @@ func randomSizes(random *rand.Rand, n int) (sizes []int) {
 }
 
 // harmless does to operations what must make no difference to any result.
-func harmless(o *op, random *rand.Rand) int {
+func harmless(o *sysio.Op, random *rand.Rand) int {
 	switch n := random.IntN(40); {
-	case n < 8 && o.kind == opRead:
-		return shortened(o, 1+random.IntN(len(o.buf)))
-	case n == 8 && !o.plain && (o.kind == opOpen || o.kind == opRead || o.kind == opClose):
+	case n < 8 && o.Kind == sysio.OpRead:
+		return shortened(o, 1+random.IntN(len(o.Buf)))
+	case n == 8 && !o.Plain && (o.Kind == sysio.OpOpen || o.Kind == sysio.OpRead || o.Kind == sysio.OpClose):
 		return -int(unix.ECANCELED)
-	case n == 9 && o.kind == opOpen:
+	case n == 9 && o.Kind == sysio.OpOpen:
 		return -int(unix.EMFILE)
 	}
-	return perform(o)
+	return sysio.Perform(o)
 }
 
 func TestReorderedAndShortenedOperations(t *testing.T) {
@@ -138,12 +139,12 @@ func TestFailuresNeverBecomeDigests(t *testing.T) {
 		defer checkNoLeak(s.T)()
 		good, failed := 0, 0
 		for seed := range scaled(16) {
-			s.fake(uint64(seed), func(o *op, random *rand.Rand) int {
+			s.fake(uint64(seed), func(o *sysio.Op, random *rand.Rand) int {
 				switch n := random.IntN(40); {
-				case n == 0 && o.kind != opClose:
+				case n == 0 && o.Kind != sysio.OpClose:
 					return -int(unix.EIO)
-				case n == 1 && (o.kind == opSend || o.kind == opRecv):
-					return shortened(o, len(o.buf)/2)
+				case n == 1 && (o.Kind == sysio.OpSend || o.Kind == sysio.OpRecv):
+					return shortened(o, len(o.Buf)/2)
 				}
 				return harmless(o, random)
 			})
@@ -170,11 +171,11 @@ func TestKernelSendsCancelledByTheRingStartOver(t *testing.T) {
 	c := newCorpus(t, 300_000)
 	eachSetup(t, func(s setup) {
 		defer checkNoLeak(s.T)()
-		for _, kind := range []opKind{opSend, opRecv} {
+		for _, kind := range []sysio.OpKind{sysio.OpSend, sysio.OpRecv} {
 			var cancelled atomic.Int32
-			s.fake(1, func(o *op, _ *rand.Rand) int {
-				res := perform(o) // the socket cannot be trusted afterwards
-				if o.kind == kind && cancelled.Add(1) <= 2 {
+			s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+				res := sysio.Perform(o) // the socket cannot be trusted afterwards
+				if o.Kind == kind && cancelled.Add(1) <= 2 {
 					return -int(unix.ECANCELED)
 				}
 				return res
@@ -190,13 +191,13 @@ func TestSplitFile(t *testing.T) {
 		s := setup{t, Options{Jobs: 2 + seed%4, Stable: seed%3 == 0, kernel: unmappable()}, digest.CPU}
 		var descriptors sync.Map
 		const bad = 17 << 20
-		s.fake(uint64(seed), func(o *op, random *rand.Rand) int {
-			if o.kind != opRead {
-				return perform(o)
+		s.fake(uint64(seed), func(o *sysio.Op, random *rand.Rand) int {
+			if o.Kind != sysio.OpRead {
+				return sysio.Perform(o)
 			}
 			// Odd seeds have a bad sector, and some others a fault that passes.
-			_, seen := descriptors.LoadOrStore(o.fd, true)
-			if seed%2 == 1 && o.offset <= bad && bad < o.offset+int64(len(o.buf)) || seed%4 == 2 && !seen && o.offset > 4<<20 {
+			_, seen := descriptors.LoadOrStore(o.FD, true)
+			if seed%2 == 1 && o.Offset <= bad && bad < o.Offset+int64(len(o.Buf)) || seed%4 == 2 && !seen && o.Offset > 4<<20 {
 				return -int(unix.EIO)
 			}
 			return harmless(o, random)
@@ -218,11 +219,11 @@ func TestSplitFileThatShrinks(t *testing.T) {
 	c := newCorpus(t, 20<<20)
 	s := setup{t, Options{Jobs: 2, kernel: unmappable()}, digest.CPU}
 	var once sync.Once
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		if o.kind == opRead && o.offset > 10<<20 {
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		if o.Kind == sysio.OpRead && o.Offset > 10<<20 {
 			once.Do(func() { os.Truncate(c.paths[0], 13<<20) })
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	s.expect(s.run(Files(c.paths, onCPU(t, "blake3")))[0], c.contents[0][:13<<20])
 }
@@ -234,18 +235,18 @@ func TestSimulatedHardDisk(t *testing.T) {
 	seeksWith := func(rotates bool, depth int) (seeks int) {
 		c.evict(t)
 		var mu sync.Mutex
-		var head fileID
+		var head sysio.FileID
 		kernel := unmappable() // a mapped window would pass the head unseen
 		kernel.rotates = rotates
 		s := setup{t, Options{Jobs: 2, Depth: depth, kernel: kernel}, digest.CPU}
-		s.fake(1, func(o *op, _ *rand.Rand) int {
+		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
 			mu.Lock()
 			defer mu.Unlock()
-			if st, _ := statOf(o.fd); o.kind == opRead && st.id != head {
-				head = st.id
+			if st, _ := sysio.StatOf(o.FD); o.Kind == sysio.OpRead && st.ID != head {
+				head = st.ID
 				seeks++
 			}
-			return perform(o)
+			return sysio.Perform(o)
 		})
 		s.expectAll(c, s.hash(c.paths...))
 		return seeks
@@ -264,11 +265,11 @@ func TestFilesThatChangeWhileRead(t *testing.T) {
 			for _, final := range []int{0, 70_000, size + 1, 5 * size} {
 				c := newCorpus(s, size)
 				var once sync.Once
-				s.fake(1, func(o *op, _ *rand.Rand) int {
-					if o.kind == opRead {
+				s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+					if o.Kind == sysio.OpRead {
 						once.Do(func() { rewrite(s, c.paths[0], noise()[:final]) })
 					}
-					return perform(o)
+					return sysio.Perform(o)
 				})
 				s.Stable = stable
 				r := s.hash(c.paths...)[0]
@@ -278,12 +279,12 @@ func TestFilesThatChangeWhileRead(t *testing.T) {
 			}
 		}
 		c, version := newCorpus(s, size), 0
-		s.fake(1, func(o *op, _ *rand.Rand) int {
-			if o.kind == opRead && o.offset == 0 {
+		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+			if o.Kind == sysio.OpRead && o.Offset == 0 {
 				version++
 				rewrite(s, c.paths[0], noise()[version:][:size-version])
 			}
-			return perform(o)
+			return sysio.Perform(o)
 		})
 		if r := s.hash(c.paths...)[0]; !errors.Is(r.Err, ErrChanged) {
 			s.Errorf("got %v for a file that never settles", r.Err)

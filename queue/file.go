@@ -3,6 +3,8 @@ package queue
 import (
 	"os"
 	"time"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // A phase is where a file is in the state machine. The usual way is top to bottom.
@@ -33,18 +35,18 @@ type file struct {
 	seq   uint64
 	phase phase
 	then  phase // what follows draining
-	lessons
+	retries
 	attempt
 
 	// These keep their memory from task to task.
 	path  []byte // NUL-terminated
 	feed  feed
 	reads [maxAhead]read // for its extent
-	fresh fileStat       // at its end
+	fresh sysio.FileStat // at its end
 }
 
-// lessons are what one attempt at a file leaves for the next.
-type lessons struct {
+// retries are what one attempt at a file leaves for the next.
+type retries struct {
 	leased     bool // someone holds a lease, which the open must wait for
 	device     bool // a block device
 	plainOpen  bool // the ring could not open it
@@ -54,16 +56,16 @@ type lessons struct {
 	overstated bool // it ended no later than its span begins, though its size said otherwise
 	written    bool // it was overwritten while it was read
 	rereads    int
-	witness    *witness // set while the same bytes are read for the second time
-	begun      fileStat // the version that was first read, if the job allows no other
+	witness    *witness       // set while the same bytes are read for the second time
+	begun      sysio.FileStat // the version that was first read, if the job allows no other
 	starvation
 }
 
 // An attempt is the state of a file from its open to its close.
 type attempt struct {
 	descriptor
-	control   op // the one operation on it that is not a source's or a sink's
-	stat      fileStat
+	control   sysio.Op // the one operation on it that is not a source's or a sink's
+	stat      sysio.FileStat
 	fifosRead uint64 // how many had been read when it was opened
 
 	source source
@@ -99,7 +101,7 @@ func assert(holds bool, invariant string) {
 
 // step moves a file on as far as it can go, and reports whether it moved.
 func (f *file) step() (moved bool) {
-	for !f.control.pending {
+	for !f.control.Pending {
 		before := f.phase
 		switch f.phase {
 		case unopened:
@@ -139,14 +141,14 @@ func (f *file) step() (moved bool) {
 }
 
 // await submits the file's control operation. The phase begins when that completes.
-func (f *file) await(o op, next phase) {
-	assert(!f.control.pending, "a file has one control operation")
+func (f *file) await(o sysio.Op, next phase) {
+	assert(!f.control.Pending, "a file has one control operation")
 	f.control, f.phase = o, next
-	f.w.sys.submit(&f.control)
+	f.w.sys.Submit(&f.control)
 }
 
-func (f *file) awaitStat(into *fileStat, next phase) {
-	f.await(op{kind: opStat, fd: f.fd, stat: into, plain: true, remote: f.remote}, next)
+func (f *file) awaitStat(into *sysio.FileStat, next phase) {
+	f.await(sysio.Op{Kind: sysio.OpStat, FD: f.fd, Stat: into, Plain: true, Remote: f.remote}, next)
 }
 
 // leave ends an attempt. Once everything is given back, the file goes on from a phase:
@@ -195,7 +197,7 @@ func (f *file) release() (mustClose bool) {
 	}
 	f.restoreCache(w.kernel)
 	if f.fleeting {
-		w.shared.noteRead(f.stat.id)
+		w.shared.noteRead(f.stat.ID)
 		w.unblocked = true
 	}
 	return !f.borrowed
@@ -203,8 +205,8 @@ func (f *file) release() (mustClose bool) {
 
 func (f *file) report() {
 	assert((f.Err == nil) == (len(f.Digests) == len(f.Algorithms)), "a result has an error or all its digests")
-	f.ModTime, f.ChangeTime = time.Unix(f.stat.mtime.Unix()), time.Unix(f.stat.ctime.Unix())
-	f.Inode, f.Perm = f.stat.id.ino, os.FileMode(f.stat.permissions)
+	f.ModTime, f.ChangeTime = time.Unix(f.stat.Mtime.Unix()), time.Unix(f.stat.Ctime.Unix())
+	f.Inode, f.Perm = f.stat.ID.Ino, os.FileMode(f.stat.Permissions)
 	if f.supply != nil {
 		f.supply.close()
 	}
@@ -214,13 +216,13 @@ func (f *file) report() {
 // abandon releases a file when the run stops, after its system was closed.
 func (f *file) abandon() {
 	switch c := &f.control; {
-	case c.pending: // the ring has failed
+	case c.Pending: // the ring has failed
 		return
-	case f.phase == opening && c.res >= 0:
-		f.fd = c.res
+	case f.phase == opening && c.Res >= 0:
+		f.fd = c.Res
 	}
 	if f.release() {
-		f.w.kernel.close(f.fd)
+		f.w.kernel.Close(f.fd)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/kerneltest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -228,8 +229,8 @@ func uncached(t testing.TB, path string) []disk.Range {
 	f, err := os.Open(path)
 	check(t, err)
 	defer f.Close()
-	st, _ := statOf(int(f.Fd()))
-	return disk.Uncached(int(f.Fd()), disk.Whole(st.size))
+	st, _ := sysio.StatOf(int(f.Fd()))
+	return disk.Uncached(int(f.Fd()), disk.Whole(st.Size))
 }
 
 func needDisk(t *testing.T, c corpus) {

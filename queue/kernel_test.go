@@ -5,13 +5,14 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
 // A fakeKernel is the real one, but for what a test says of the storage, and for the
 // calls that it makes fail.
 type fakeKernel struct {
-	linux
+	sysio.Linux
 	rotates     bool
 	judge       func(*disk.Policy)
 	refuse      func(call string) bool
@@ -26,57 +27,57 @@ type fakeKernel struct {
 // unmappable has every byte of a file go through a read.
 func unmappable() *fakeKernel { return &fakeKernel{judge: func(p *disk.Policy) { p.Mappable = false }} }
 
-func (k *fakeKernel) isCached(fd int, offset int64) bool {
-	return k.allCached || k.linux.isCached(fd, offset)
+func (k *fakeKernel) IsCached(fd int, offset int64) bool {
+	return k.allCached || k.Linux.IsCached(fd, offset)
 }
 
 func (k *fakeKernel) refuses(call string) bool { return k.refuse != nil && k.refuse(call) }
 
-func (k *fakeKernel) hardDisk(int, uint64) string {
+func (k *fakeKernel) HardDisk(int, uint64) string {
 	if k.rotates {
 		return "sda"
 	}
 	return ""
 }
 
-func (k *fakeKernel) policy(fd int) disk.Policy {
-	p := k.linux.policy(fd)
+func (k *fakeKernel) Policy(fd int) disk.Policy {
+	p := k.Linux.Policy(fd)
 	if k.judge != nil {
 		k.judge(&p)
 	}
 	return p
 }
 
-func (k *fakeKernel) dup(fd int) (int, error) {
+func (k *fakeKernel) Dup(fd int) (int, error) {
 	if k.refuses("dup") {
 		return -1, unix.EMFILE
 	}
-	return k.linux.dup(fd)
+	return k.Linux.Dup(fd)
 }
 
-func (k *fakeKernel) setFlag(fd, flag int, on bool) error {
+func (k *fakeKernel) SetFlag(fd, flag int, on bool) error {
 	if k.refuses("setFlag") {
 		return unix.EIO
 	}
-	return k.linux.setFlag(fd, flag, on)
+	return k.Linux.SetFlag(fd, flag, on)
 }
 
-func (k *fakeKernel) accept(l *digest.Listener) (int, error) {
+func (k *fakeKernel) Accept(l *digest.Listener) (int, error) {
 	if k.refuses("accept") {
 		return -1, unix.EIO
 	}
-	return k.linux.accept(l)
+	return k.Linux.Accept(l)
 }
 
-func (k *fakeKernel) mapMemory(size int, touched bool) ([]byte, error) {
+func (k *fakeKernel) MapMemory(size int, touched bool) ([]byte, error) {
 	if k.refuses("mapMemory") {
 		return nil, unix.ENOMEM
 	}
 	k.mapped.Add(int64(size))
-	return k.linux.mapMemory(size, touched)
+	return k.Linux.MapMemory(size, touched)
 }
 
-func (k *fakeKernel) mapFile(fd int, offset int64, size int) ([]byte, error) {
+func (k *fakeKernel) MapFile(fd int, offset int64, size int) ([]byte, error) {
 	if k.refuses("mapFile") {
 		return nil, unix.ENOMEM
 	}
@@ -85,13 +86,13 @@ func (k *fakeKernel) mapFile(fd int, offset int64, size int) ([]byte, error) {
 	if k.afterMap != nil {
 		defer k.afterMap(offset)
 	}
-	return k.linux.mapFile(fd, offset, size)
+	return k.Linux.MapFile(fd, offset, size)
 }
 
-func (k *fakeKernel) unmap(mapping []byte) {
+func (k *fakeKernel) Unmap(mapping []byte) {
 	if k.beforeUnmap != nil {
 		k.beforeUnmap()
 	}
 	k.mapped.Add(-int64(len(mapping)))
-	k.linux.unmap(mapping)
+	k.Linux.Unmap(mapping)
 }

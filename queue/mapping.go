@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // This file hashes a cached file where it lies, without a copy. A file that is cut short
@@ -35,7 +36,7 @@ type mapping struct {
 
 // windows counts what a worker has mapped.
 type windows struct {
-	kernel kernel
+	kernel sysio.Kernel
 	bytes  int64
 }
 
@@ -51,17 +52,17 @@ func (w *windows) size(files int) int64 {
 // get returns nil if the bytes are not cached, as a fault would then stall every file
 // of the worker.
 func (w *windows) get(fd int, offset, length int64) []byte {
-	if !w.kernel.isCached(fd, offset+length-1) {
+	if !w.kernel.IsCached(fd, offset+length-1) {
 		return nil
 	}
-	window, _ := w.kernel.mapFile(fd, offset, int(length))
+	window, _ := w.kernel.MapFile(fd, offset, int(length))
 	w.bytes += int64(len(window))
 	return window
 }
 
 func (w *windows) recycle(window []byte) {
 	w.bytes -= int64(len(window))
-	w.kernel.unmap(window)
+	w.kernel.Unmap(window)
 }
 
 func (m *mapping) resting() bool { return m.window == nil && m.rest.resting() }
@@ -84,7 +85,7 @@ func (m *mapping) next(r *reader, take bool) (b block, err error) {
 	return b, nil
 }
 
-func (m *mapping) request(r *reader, a appetite) bool {
+func (m *mapping) request(r *reader, a readAhead) bool {
 	e := m.rest
 	if m.window != nil {
 		return false

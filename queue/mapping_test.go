@@ -9,6 +9,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // mapper returns a set-up that maps whatever it can, and calls meddle after each mapping.
@@ -48,7 +49,7 @@ func TestTruncationUnderAMapping(t *testing.T) {
 					}
 				}
 			})
-			s.wrap = func(real system) system { return eager{real} }
+			s.wrap = func(real sysio.System) sysio.System { return eager{real} }
 			s.oneClaims()
 			s.expectAll(c, s.run(Files(c.paths, onCPU(t, a.Name()))))
 		}
@@ -68,7 +69,7 @@ func TestFaultSparesOtherFiles(t *testing.T) {
 				once.Do(func() { os.Truncate(c.paths[1], 700_000) })
 			}
 		}
-		s.wrap = func(real system) system { return eager{real} }
+		s.wrap = func(real sysio.System) sysio.System { return eager{real} }
 		s.oneClaims()
 		jobs := slices.Collect(Files(c.paths, onCPU(t, name)))
 		borrowed, err := os.Open(c.paths[0]) // it cannot be read twice
@@ -97,9 +98,9 @@ func TestZerosUnderAMappingAreNotBelieved(t *testing.T) {
 func TestMappedFileIsCheckedOnlyOnceItIsHashed(t *testing.T) {
 	c := newCorpus(t, longFile)
 	s, k := mapper(t, 1, nil)
-	s.wrap = func(real system) system {
-		return tap{eager{real}, func(o *op) {
-			if o.kind == opStat && k.windows.Load() > 0 && k.mapped.Load() >= longFile {
+	s.wrap = func(real sysio.System) sysio.System {
+		return tap{eager{real}, func(o *sysio.Op) {
+			if o.Kind == sysio.OpStat && k.windows.Load() > 0 && k.mapped.Load() >= longFile {
 				t.Error("a stat with a window still to be hashed")
 			}
 		}}
@@ -142,7 +143,7 @@ func TestHashesWithoutLanesTakeTurnsWithTheLargestWindows(t *testing.T) {
 			t.Errorf("%d bytes are mapped", mapped)
 		}
 	})
-	s.wrap = func(real system) system { return eager{real} }
+	s.wrap = func(real sysio.System) sysio.System { return eager{real} }
 	s.oneClaims()
 	s.expectAll(c, s.run(Files(c.paths, onCPU(t, "crc32"))))
 	if windows := k.windows.Load(); windows != 2*files {

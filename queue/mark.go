@@ -12,6 +12,9 @@ import (
 // markEvery is a variable for tests.
 var markEvery = 500 * time.Millisecond
 
+// epoch makes a reading of the clock one call, where time.Now makes two.
+var epoch = time.Now()
+
 // marking is a file's share in that.
 type marking struct {
 	saves    bool
@@ -22,9 +25,9 @@ type marking struct {
 // identity names one version of the file, as hashed by the job's algorithms.
 func (f *file) identity() []byte {
 	st := f.stat
-	id := fmt.Appendf(nil, "%d %d.%d", st.size, st.mtime.Sec, st.mtime.Nsec)
+	id := fmt.Appendf(nil, "%d %d.%d", st.Size, st.Mtime.Sec, st.Mtime.Nsec)
 	if !f.volume.ForgetsInodes {
-		id = fmt.Appendf(id, " %d.%d %d", st.ctime.Sec, st.ctime.Nsec, st.id.ino)
+		id = fmt.Appendf(id, " %d.%d %d", st.Ctime.Sec, st.Ctime.Nsec, st.ID.Ino)
 	}
 	for _, a := range f.Algorithms {
 		id = append(append(id, ' '), a.Name()...)
@@ -34,10 +37,10 @@ func (f *file) identity() []byte {
 
 // takeUpMarks readies a file whose sinks are empty for what its job asks of marks.
 func (f *file) takeUpMarks() {
-	if f.Extra == nil || !f.large || !f.seekable || f.device || f.feed.elsewhere || !f.entire() {
+	if f.Extra == nil || !f.streaming || !f.seekable || f.device || f.feed.elsewhere || !f.entire() {
 		return
 	}
-	if m := f.Extra.Resume; m != nil && m.Offset() <= f.stat.size && f.restore(m.States(f.identity())) {
+	if m := f.Extra.Resume; m != nil && m.Offset() <= f.stat.Size && f.restore(m.States(f.identity())) {
 		f.at = m.Offset()
 		f.extent.skipTo(f.at)
 	}
@@ -74,7 +77,7 @@ func (f *file) mark() {
 		}
 	}
 	f.markedAt, f.markDue = f.at, time.Since(epoch)+markEvery
-	f.Extra.Save(f.Path, time.Unix(f.stat.mtime.Unix()), extra.NewMark(f.at, f.identity(), states))
+	f.Extra.Save(f.Path, time.Unix(f.stat.Mtime.Unix()), extra.NewMark(f.at, f.identity(), states))
 }
 
 // markAll saves the places of a worker whose run has stopped.

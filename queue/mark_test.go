@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -86,11 +87,11 @@ func TestMarksOfAFileThatCannotSeek(t *testing.T) {
 	c := newCorpus(t, 600_000)
 	s := setup{t, Options{}, digest.CPU}
 	_, marks, _ := s.marked(c.paths[0], nil, onCPU(t, "md5"))
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		if o.kind == opRead && o.offset >= 0 {
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		if o.Kind == sysio.OpRead && o.Offset >= 0 {
 			return -int(unix.ESPIPE)
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	for _, from := range []extra.Mark{nil, marks[1]} {
 		r, made, _ := s.marked(c.paths[0], from, onCPU(t, "md5"))
@@ -119,13 +120,13 @@ func TestStoppingMarksEveryFileBeingRead(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s.Stats = new(Stats)
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		if o.kind == opRead && o.offset > 2<<20 && ctx.Err() == nil {
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		if o.Kind == sysio.OpRead && o.Offset > 2<<20 && ctx.Err() == nil {
 			for cancel(); !s.Stats.current.runs[0].stopped.Load(); {
 				time.Sleep(time.Millisecond)
 			}
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	marks := map[string]extra.Mark{}
 	var jobs []Job

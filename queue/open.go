@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -57,22 +58,22 @@ func (f *file) open() {
 	f.remote = !f.leased && (w.forecast.volume == nil || w.forecast.volume.remote())
 	// It also adds O_NONBLOCK to its first try, and so opens a drive without a medium.
 	plain := f.plainOpen || f.device || len(f.path) > unix.PathMax
-	f.await(op{kind: opOpen, buf: f.path, flags: flags, plain: plain, remote: f.remote}, opening)
+	f.await(sysio.Op{Kind: sysio.OpOpen, Buf: f.path, Flags: flags, Plain: plain, Remote: f.remote}, opening)
 }
 
 func (f *file) opened() {
 	c := &f.control
-	switch err := c.err(); {
+	switch err := c.Err(); {
 	case err == nil:
-		f.fd, f.foreign = c.res, c.flags&unix.O_NOATIME == 0
+		f.fd, f.foreign = c.Res, c.Flags&unix.O_NOATIME == 0
 		f.awaitStat(&f.stat, identifying)
 	case isShortage(err):
 		f.starve(err)
 	case err == unix.EAGAIN && !f.leased:
 		f.leased, f.phase = true, unopened
-	case err == unix.EPERM && c.flags&unix.O_NOATIME != 0:
+	case err == unix.EPERM && c.Flags&unix.O_NOATIME != 0:
 		f.foreign, f.w.forecast.foreign, f.phase = true, true, unopened
-	case c.interrupted():
+	case c.Interrupted():
 		f.plainOpen, f.phase = true, unopened
 	default:
 		f.fail("open", err)
@@ -80,9 +81,9 @@ func (f *file) opened() {
 }
 
 func (f *file) identify() {
-	w, kind := f.w, f.stat.kind
+	w, kind := f.w, f.stat.Kind
 	stored := kind == unix.S_IFREG || kind == unix.S_IFBLK
-	switch err := f.control.err(); {
+	switch err := f.control.Err(); {
 	case err != nil:
 		f.fail("stat", err)
 		return
@@ -97,11 +98,11 @@ func (f *file) identify() {
 		f.leave(unopened)
 		return
 	case !stored:
-		f.volume, f.remote, f.fleeting, f.stat.size, f.phase = &noVolume, false, true, 0, awaitingTurn
+		f.volume, f.remote, f.fleeting, f.stat.Size, f.phase = &noVolume, false, true, 0, awaitingTurn
 		return
 	}
-	if f.foreign && int(f.stat.owner) == euid() {
-		w.forecast.foreign = w.kernel.setFlag(f.fd, unix.O_NOATIME, true) != nil
+	if f.foreign && int(f.stat.Owner) == euid() {
+		w.forecast.foreign = w.kernel.SetFlag(f.fd, unix.O_NOATIME, true) != nil
 	}
 	f.volume = w.volumeOf(f)
 	f.plain, f.remote = f.plainOpen || !f.volume.Ring, f.volume.remote()
@@ -109,8 +110,8 @@ func (f *file) identify() {
 		f.Extra.Opened(f.fd)
 	}
 	// Files in /proc and /sys have no blocks, and make up their sizes.
-	f.seekable = !f.borrowed && !f.unseekable && (f.volume.ExactSizes || f.stat.allocated && f.stat.size > 0 || f.stat.size > smallChunk || kind == unix.S_IFBLK)
-	f.extent.d, f.extent.reads, f.extent.size = &f.descriptor, &f.reads, f.stat.size
+	f.seekable = !f.borrowed && !f.unseekable && (f.volume.ExactSizes || f.stat.Allocated && f.stat.Size > 0 || f.stat.Size > smallChunk || kind == unix.S_IFBLK)
+	f.extent.d, f.extent.reads, f.extent.size = &f.descriptor, &f.reads, f.stat.Size
 	if f.seekable && f.span != wholeFile {
 		f.place()
 	}
@@ -123,7 +124,7 @@ func (f *file) takeTurn() {
 	case f.w.turn != f.seq:
 	case f.fd < 0:
 		f.borrow()
-	case f.stat.kind == unix.S_IFIFO && !f.borrowed && f.w.shared.readSince(f.stat.id, f.fifosRead):
+	case f.stat.Kind == unix.S_IFIFO && !f.borrowed && f.w.shared.readSince(f.stat.ID, f.fifosRead):
 		// An earlier job has emptied this FIFO. The descriptor has seen its writer leave,
 		// and would read as an empty file instead of waiting for the next.
 		f.reopenFIFO()
@@ -147,11 +148,11 @@ func (f *file) borrow() {
 // reopenFIFO keeps the old descriptor until it has the new: a writer that found no
 // reader for a moment would lose its bytes.
 func (f *file) reopenFIFO() {
-	fd, err := f.w.kernel.openNonblocking(f.Path)
+	fd, err := f.w.kernel.OpenNonblocking(f.Path)
 	if err != nil {
 		f.fail("open", err)
 		return
 	}
-	f.w.kernel.close(f.fd)
+	f.w.kernel.Close(f.fd)
 	f.fd, f.phase = fd, starting
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,8 +24,8 @@ var (
 
 func (f *file) start() {
 	w := f.w
-	if f.large && f.writtenLately() && !f.mayHaveWriters() {
-		w.kernel.awaitWrite(f.fd, f.stat.size) // whose mtime the stat has already seen
+	if f.streaming && f.writtenLately() && !f.mayHaveWriters() {
+		w.kernel.AwaitWrite(f.fd, f.stat.Size) // whose mtime the stat has already seen
 	}
 	switch err := f.feed.attach(&w.hasher, f.Algorithms, f.amount(), f.repeatable()); {
 	case isShortage(err):
@@ -33,13 +34,13 @@ func (f *file) start() {
 		f.fail("hash", err)
 	case f.mayHaveWriters():
 		f.awaitWriters()
-	case w.Cache == KeepCache || f.supply != nil || f.stat.size == 0 && f.volume.ExactSizes:
+	case w.Cache == KeepCache || f.supply != nil || f.stat.Size == 0 && f.volume.ExactSizes:
 		f.phase = preparing
 	case f.fleeting: // whoever writes it may have read a cache
 		f.cache.Doubtful, f.phase = w.Cache == BypassCache, preparing
 	default:
 		avoid := func() { f.avoidCache(w.kernel, f.cacheMode(), f.scope(), f.seekable) }
-		f.await(op{kind: opCall, fd: f.fd, call: avoid, plain: true, remote: f.remote}, preparing)
+		f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: avoid, Plain: true, Remote: f.remote}, preparing)
 	}
 }
 
@@ -49,7 +50,7 @@ const lately = 15 * time.Minute
 
 func (f *file) writtenLately() bool {
 	local := f.seekable && !f.device && !f.borrowed && !f.volume.LatencyBound
-	return local && f.stat.size > 0 && time.Since(time.Unix(f.stat.mtime.Unix())) < lately
+	return local && f.stat.Size > 0 && time.Since(time.Unix(f.stat.Mtime.Unix())) < lately
 }
 
 // mayHaveWriters reports whether it is worth the write-back that exposes a mapping's stores.
@@ -59,13 +60,13 @@ func (f *file) mayHaveWriters() bool { return (f.w.Stable || f.written) && f.wri
 func (f *file) awaitWriters() {
 	w := f.w
 	prepare := func() {
-		w.kernel.awaitWriters(f.fd, f.stat.size)
+		w.kernel.AwaitWriters(f.fd, f.stat.Size)
 		if w.Cache != KeepCache {
 			f.avoidCache(w.kernel, f.cacheMode(), f.scope(), true)
 		}
 	}
-	if f.large || w.Cache != KeepCache {
-		f.await(op{kind: opCall, fd: f.fd, call: prepare, plain: true}, preparing)
+	if f.streaming || w.Cache != KeepCache {
+		f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: prepare, Plain: true}, preparing)
 		return
 	}
 	prepare()
@@ -73,7 +74,7 @@ func (f *file) awaitWriters() {
 }
 
 func (f *file) prepared() {
-	if err := f.control.err(); err != nil {
+	if err := f.control.Err(); err != nil {
 		f.fail("read", err)
 		return
 	}
@@ -83,14 +84,14 @@ func (f *file) prepared() {
 			return
 		}
 	}
-	if f.stat.kind == unix.S_IFIFO {
-		f.w.kernel.growPipe(f.fd, 4*bigChunk) // fewer wake-ups; may be refused
+	if f.stat.Kind == unix.S_IFIFO {
+		f.w.kernel.GrowPipe(f.fd, 4*bigChunk) // fewer wake-ups; may be refused
 	}
 	f.mapped = f.seekable && f.worthMapping()
 	f.takeUpMarks()
 	f.source, f.phase = f.newSource(), reading
 	if header := f.header(); header != nil {
-		data := header(f.stat.size)
+		data := header(f.stat.Size)
 		f.write(block{data, keptBlock{}}, data)
 	}
 }
@@ -100,7 +101,7 @@ func (f *file) newSource() source {
 	case f.supply != nil:
 		return f.supply
 	case !f.seekable:
-		return newStream(&f.descriptor, f.stat.kind, f.span.to)
+		return newStream(&f.descriptor, f.stat.Kind, f.span.to)
 	case f.mapped:
 		return f.newMapping()
 	}
@@ -138,11 +139,11 @@ func (f *file) pump() (moved bool) {
 	if f.destination != nil {
 		return moved || f.movable()
 	}
-	if f.large || f.fleeting {
+	if f.streaming || f.fleeting {
 		f.trimCache(w.kernel, f.at)
 		f.split()
 	}
-	return f.source.request(&w.reader, f.appetite()) || moved
+	return f.source.request(&w.reader, f.readAhead()) || moved
 }
 
 // write gives the sinks some of a block, and reports whether they took it.
@@ -218,26 +219,26 @@ func (f *file) sinkFailed(err error) {
 // then returns zeros that it never held.
 func (f *file) mustVerify() bool {
 	return !f.fleeting && f.supply == nil &&
-		(f.w.Stable || f.mayBeTorn() || f.witness != nil || f.mapped || f.at < min(f.stat.size, f.span.to) || f.w.Cache != KeepCache || f.beliesHeader())
+		(f.w.Stable || f.mayBeTorn() || f.witness != nil || f.mapped || f.at < min(f.stat.Size, f.span.to) || f.w.Cache != KeepCache || f.beliesHeader())
 }
 
 func (f *file) beliesHeader() bool {
-	return f.header() != nil && f.at != f.stat.size
+	return f.header() != nil && f.at != f.stat.Size
 }
 
 // verify has a file read again if its bytes may not all be of one version of it.
 func (f *file) verify() {
-	was, now, err := &f.stat, &f.fresh, f.control.err()
-	endedEarly := f.seekable && f.at < min(was.size, f.span.to)
-	changed := err != nil || now.size < was.size || endedEarly && f.volume.ExactSizes || f.beliesHeader()
+	was, now, err := &f.stat, &f.fresh, f.control.Err()
+	endedEarly := f.seekable && f.at < min(was.Size, f.span.to)
+	changed := err != nil || now.Size < was.Size || endedEarly && f.volume.ExactSizes || f.beliesHeader()
 	if f.w.Stable && !f.borrowed {
-		changed = changed || f.touched() || f.seekable && f.at != now.size && f.at < f.span.to
+		changed = changed || f.touched() || f.seekable && f.at != now.Size && f.at < f.span.to
 	}
 	if changed {
 		f.witness = nil
 	}
 	switch {
-	case was.kind == unix.S_IFBLK && err == nil && (endedEarly || now.size < was.size):
+	case was.Kind == unix.S_IFBLK && err == nil && (endedEarly || now.Size < was.Size):
 		f.fail("read", errDeviceShrank) // read again, it might pass for an empty one
 	case f.mapped && changed:
 		f.unmappable = true

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/time/rate"
 )
 
@@ -115,8 +116,8 @@ type Options struct {
 	Stats *Stats
 
 	// For tests.
-	wrap   func(system) system
-	kernel kernel
+	wrap   func(sysio.System) sysio.System
+	kernel sysio.Kernel
 }
 
 // Run hashes the jobs and yields a Result for each, in the same order.

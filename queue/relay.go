@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // This file gives some of one file's digests to idle cores, from the same reads.
@@ -21,7 +22,7 @@ type relay struct {
 	exited  chan struct{}
 }
 
-func newRelay(lane *laneSink, worker *bell) *relay {
+func newRelay(lane *laneSink, worker *sysio.Waker) *relay {
 	r := &relay{lane: lane, blocks: make(chan []byte, relayDepth+1), exited: make(chan struct{})}
 	go func() {
 		defer close(r.exited)
@@ -36,7 +37,7 @@ func newRelay(lane *laneSink, worker *bell) *relay {
 				batch.Run(true)
 			}
 			if r.waiting.Add(-1) <= relayDepth/2 {
-				worker.ring()
+				worker.Wake()
 			}
 		}
 	}()
@@ -81,7 +82,7 @@ func (f *file) spread() {
 	for _, s := range slowestFirst[:len(sinks)-1] {
 		if c := cost(s); (relayed+c)/float64(w.coresEach-1) < kept {
 			kept, relayed = kept-c, relayed+c
-			sinks[slices.Index(sinks, s)] = newRelay(laneOf(s), w.station.bell)
+			sinks[slices.Index(sinks, s)] = newRelay(laneOf(s), w.station.waker)
 		}
 	}
 	f.feed.elsewhere, f.feed.lag = true, relayDepth

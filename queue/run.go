@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // A task is a job's place in the window. One worker owns it until it is done.
@@ -23,7 +25,7 @@ type run struct {
 	stopped atomic.Bool
 	halted  chan struct{} // closed once stopped is set
 	running sync.WaitGroup
-	rack    rack // the feeder's own
+	slabs   slabPool // the feeder's own
 
 	mu    sync.Mutex
 	tasks circle[task]
@@ -52,7 +54,7 @@ func newRun(options Options) *run {
 		r.Stats = new(Stats)
 	}
 	if r.kernel == nil {
-		r.kernel = linux{}
+		r.kernel = sysio.Linux{}
 	}
 	return r
 }
@@ -216,6 +218,6 @@ func (r *run) stop(err error) {
 		close(r.halted)
 		r.room.Signal()
 		r.news.Signal()
-		r.ringAll()
+		r.wakeAll()
 	}
 }

@@ -1,13 +1,17 @@
 package queue
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
+)
 
 // This file is where workers meet the run: they claim tasks in order, publish results
 // and sleep.
 
 // A station is what other goroutines know of a worker. The run's lock guards it.
 type station struct {
-	bell      *bell
+	waker     *sysio.Waker
 	started   bool
 	wantsWork bool    // it is waiting, with room for tasks
 	long      int     // how many long files it has, counting inbox
@@ -19,7 +23,7 @@ type station struct {
 func newStations(n int) []*station {
 	stations := make([]*station, n)
 	for i := range stations {
-		stations[i] = &station{bell: newBell()}
+		stations[i] = &station{waker: sysio.NewWaker()}
 	}
 	return stations
 }
@@ -28,7 +32,7 @@ func newStations(n int) []*station {
 func (r *run) wake(s *station) {
 	s.wantsWork = false
 	if s.started {
-		s.bell.ring()
+		s.waker.Wake()
 	} else if !r.stopped.Load() {
 		s.started = true
 		r.running.Go(func() { work(r, s) })
@@ -42,9 +46,9 @@ func (r *run) send(f *file, to *station) {
 	r.wake(to)
 }
 
-func (r *run) ringAll() {
+func (r *run) wakeAll() {
 	for _, s := range r.stations {
-		s.bell.ring()
+		s.waker.Wake()
 	}
 }
 
@@ -59,7 +63,7 @@ func (w *worker) exchange() bool {
 		r.doneBytes += t.Size
 	}
 	if w.unblocked {
-		r.ringAll()
+		r.wakeAll()
 	}
 	w.finished, w.unblocked = w.finished[:0], false
 
@@ -84,7 +88,7 @@ func (w *worker) exchange() bool {
 	w.spareCores, w.coresEach = 0, 1
 	if r.ready > before && r.ready < r.claimed && r.turnWanted {
 		r.turnWanted = false
-		r.ringAll()
+		r.wakeAll()
 	}
 	r.turnWanted = r.turnWanted || w.census.queued > 0
 
@@ -114,7 +118,7 @@ func (w *worker) hasRoom() bool {
 
 // wait sleeps until an operation completes, or another goroutine has something for it.
 func (w *worker) wait() error {
-	r, s, inFlight := w.run, w.station, w.sys.inFlight() > 0
+	r, s, inFlight := w.run, w.station, w.sys.InFlight() > 0
 	r.mu.Lock()
 	r.tell(!inFlight || r.claimed == r.tail || w.census.fleeting > 0)
 	s.wantsWork = w.hasRoom()
@@ -123,12 +127,12 @@ func (w *worker) wait() error {
 	switch {
 	case missed:
 	case inFlight:
-		_, err := w.sys.collect(true)
+		_, err := w.sys.Collect(true)
 		return err
 	case len(w.files) == 0:
-		s.bell.wait()
-	default: // a descriptor can come free without a bell
-		s.bell.waitAtMost(tick / 4)
+		s.waker.Wait()
+	default: // a descriptor can come free without a wake-up
+		s.waker.WaitAtMost(sysio.Tick / 4)
 	}
 	return nil
 }

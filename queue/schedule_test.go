@@ -15,6 +15,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/kerneltest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -32,7 +33,7 @@ func await(t testing.TB, what string, happened func() bool) {
 func (s *setup) oneClaims() {
 	s.Stats = new(Stats)
 	wrap, stats := s.wrap, s.Stats
-	s.wrap = func(real system) system {
+	s.wrap = func(real sysio.System) sysio.System {
 		await(s, "the last job", func() bool { _, known := stats.TotalBytes(); return known })
 		return wrap(real)
 	}
@@ -43,9 +44,9 @@ func TestLongFilesMoveBetweenWorkers(t *testing.T) {
 	for seed := range scaled(8) {
 		s := setup{t, Options{Jobs: 2 + seed%2, kernel: unmappable()}, digest.CPU}
 		var readers sync.Map // each worker has its own source of chance
-		s.fake(uint64(seed), func(o *op, worker *rand.Rand) int {
-			if o.kind != opRead {
-				return perform(o)
+		s.fake(uint64(seed), func(o *sysio.Op, worker *rand.Rand) int {
+			if o.Kind != sysio.OpRead {
+				return sysio.Perform(o)
 			}
 			readers.Store(worker, true)
 			return harmless(o, worker)
@@ -96,10 +97,10 @@ func TestLongestFilesStartFirst(t *testing.T) {
 	c := newCorpus(t, append(slices.Repeat([]int{largeFile + 1}, 2*defaultStreaming), 2*largeFile)...)
 	s := setup{t, Options{Jobs: 1}, digest.CPU}
 	var started []int64
-	s.wrap = func(real system) system {
-		return tap{eager{real}, func(o *op) {
-			if st, _ := statOf(o.fd); o.kind == opRead && o.offset == 0 {
-				started = append(started, st.size)
+	s.wrap = func(real sysio.System) sysio.System {
+		return tap{eager{real}, func(o *sysio.Op) {
+			if st, _ := sysio.StatOf(o.FD); o.Kind == sysio.OpRead && o.Offset == 0 {
+				started = append(started, st.Size)
 			}
 		}}
 	}
@@ -115,8 +116,8 @@ func TestDigestsOfOneFileSpreadOverCores(t *testing.T) {
 	for seed := range scaled(6) {
 		s := setup{t, Options{Jobs: 2 + seed%3, Stats: new(Stats)}, digest.CPU}
 		relays, stacks, failing := 0, make([]byte, 1<<18), seed%3 == 2
-		s.fake(uint64(seed), func(o *op, random *rand.Rand) int {
-			if o.kind == opRead && o.offset > hugeFile/2 {
+		s.fake(uint64(seed), func(o *sysio.Op, random *rand.Rand) int {
+			if o.Kind == sysio.OpRead && o.Offset > hugeFile/2 {
 				if relays == 0 {
 					relays = strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by github.com/kdigest/kdigest/queue.newRelay")
 				}
@@ -185,59 +186,16 @@ func TestResultsAreNotHeldBack(t *testing.T) {
 	})
 }
 
-func TestBellEndsAWaitInTheKernel(t *testing.T) {
-	b := newBell()
-	defer b.close()
-	for range 2 {
-		b.during(func(eventfd int) {
-			fds := []unix.PollFd{{Fd: int32(eventfd), Events: unix.POLLIN}}
-			before, _ := unix.Poll(fds, 0)
-			b.ring()
-			if after, _ := unix.Poll(fds, 0); before != 0 || after != 1 {
-				t.Errorf("%d descriptors were ready before the ring, and %d after", before, after)
-			}
-			b.silence()
-		})
-	}
-	b.ring()
-	b.during(func(int) { t.Error("a ring before the wait was lost") })
-}
-
-func TestSlowCallsWaitTogether(t *testing.T) {
-	const helpers = 8
-	d, err := newSystem(Sync, budget{helpers: helpers}, newBell(), new(Counts))
-	check(t, err)
-	for range 2 {
-		d.submit(&op{kind: opCall, remote: true, call: func() { time.Sleep(time.Millisecond) }})
-	}
-	var inside, done atomic.Int32
-	for range 3 * helpers {
-		d.submit(&op{kind: opCall, remote: true, call: func() {
-			if inside.Add(1)-done.Load() > helpers {
-				t.Error("too many helpers")
-			}
-			await(t, "the other helpers", func() bool { return t.Failed() || inside.Load() >= helpers })
-			done.Add(1)
-		}})
-	}
-	for d.inFlight() > 0 {
-		d.collect(true)
-	}
-	if done.Load() != 3*helpers {
-		t.Errorf("%d calls were made", done.Load())
-	}
-}
-
 func TestStarvation(t *testing.T) {
 	c := newCorpus(t, 10, 20)
 	for _, refusals := range []int{5, 1 << 30} {
 		s, left := setup{t, Options{Jobs: 1}, digest.CPU}, refusals
-		s.fake(1, func(o *op, _ *rand.Rand) int {
-			if o.kind == opOpen && left > 0 {
+		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+			if o.Kind == sysio.OpOpen && left > 0 {
 				left--
 				return -int(unix.EMFILE)
 			}
-			return perform(o)
+			return sysio.Perform(o)
 		})
 		if results := s.hash(c.paths...); refusals == 5 {
 			s.expectAll(c, results)
@@ -290,7 +248,7 @@ func TestKernelJobFirstLeavesCoresForTheRest(t *testing.T) {
 	c := newCorpus(t, 10, 2<<20, 2<<20)
 	s := setup{t, Options{IO: Uring, Jobs: 2, kernel: unmappable()}, digest.Kernel}
 	var workers atomic.Int32
-	s.wrap = func(real system) system {
+	s.wrap = func(real sysio.System) sysio.System {
 		workers.Add(1)
 		return eager{real}
 	}

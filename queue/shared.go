@@ -7,6 +7,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // sharedFiles is what the jobs of a run can have in common: a file system, a hard
@@ -17,8 +18,8 @@ type sharedFiles struct {
 	mu      sync.Mutex
 	volumes map[volumeID]*volume
 	gates   map[string]*disk.Gate // by hard disk
-	links   map[fileID]*link
-	streams map[fileID]uint64 // the value of streamsRead after each was last read
+	links   map[sysio.FileID]*link
+	streams map[sysio.FileID]uint64 // the value of streamsRead after each was last read
 }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
@@ -54,7 +55,7 @@ func (s *sharedFiles) gate(hardDisk string) *disk.Gate {
 
 // A link is the result for data with several names, from the first to be opened.
 type link struct {
-	stat       fileStat
+	stat       sysio.FileStat
 	algorithms []*digest.Algorithm
 	digests    [][]byte // nil while it is being read
 	size       int64
@@ -68,14 +69,14 @@ const maxSmallLinks = 1 << 15
 
 // consult fills in a result if another name of the file has been read, and says to wait
 // if one is being read. For the first name it returns a link, which must be published.
-func (s *sharedFiles) consult(stat fileStat, r *Result) (first *link, wait bool) {
+func (s *sharedFiles) consult(stat sysio.FileStat, r *Result) (first *link, wait bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch l := s.links[stat.id]; {
+	switch l := s.links[stat.ID]; {
 	case l == nil:
-		if len(s.links) < maxSmallLinks || stat.size >= longFile {
-			first = &link{stat: stat, algorithms: r.Algorithms, unseen: stat.links - 1}
-			put(&s.links, stat.id, first)
+		if len(s.links) < maxSmallLinks || stat.Size >= longFile {
+			first = &link{stat: stat, algorithms: r.Algorithms, unseen: stat.Links - 1}
+			put(&s.links, stat.ID, first)
 		}
 	case l.stat != stat || !slices.Equal(l.algorithms, r.Algorithms):
 	case l.digests == nil:
@@ -83,7 +84,7 @@ func (s *sharedFiles) consult(stat fileStat, r *Result) (first *link, wait bool)
 	default:
 		r.Digests, r.Size, r.Cached = cloneSums(l.digests), l.size, l.cached
 		if l.unseen--; l.unseen == 0 {
-			delete(s.links, stat.id)
+			delete(s.links, stat.ID)
 		}
 	}
 	return first, wait
@@ -95,7 +96,7 @@ func (s *sharedFiles) publish(l *link, r *Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r.Digests == nil {
-		delete(s.links, l.stat.id)
+		delete(s.links, l.stat.ID)
 	} else {
 		l.digests, l.size, l.cached = cloneSums(r.Digests), r.Size, r.Cached
 	}
@@ -109,13 +110,13 @@ func cloneSums(sums [][]byte) [][]byte {
 	return clone
 }
 
-func (s *sharedFiles) noteRead(id fileID) {
+func (s *sharedFiles) noteRead(id sysio.FileID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	put(&s.streams, id, s.streamsRead.Add(1))
 }
 
-func (s *sharedFiles) readSince(id fileID, count uint64) bool {
+func (s *sharedFiles) readSince(id sysio.FileID, count uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.streams[id] > count

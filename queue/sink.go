@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -42,8 +43,8 @@ func (d *demand) add(job Job) {
 
 // A hasher is what a worker lends to its sinks.
 type hasher struct {
-	sys        system
-	kernel     kernel
+	sys        sysio.System
+	kernel     sysio.Kernel
 	counts     *Counts
 	asyncSends bool // there are other cores for them
 	// A fault in a mapped window spoils batch, so what cannot be read again is kept apart.
@@ -76,7 +77,7 @@ func (h *hasher) pool(a *digest.Algorithm) *sinkPool {
 func (h *hasher) emptyPools() {
 	for _, p := range h.pools {
 		for _, s := range p.sockets {
-			h.kernel.close(s.fd)
+			h.kernel.Close(s.fd)
 		}
 		if p.listener != nil {
 			p.listener.Close()
@@ -162,7 +163,7 @@ type socketSink struct {
 	algorithm *digest.Algorithm
 	fd        int
 	async     bool
-	last      op
+	last      sysio.Op
 }
 
 func (h *hasher) newSocket(a *digest.Algorithm) (s *socketSink, err error) {
@@ -171,16 +172,16 @@ func (h *hasher) newSocket(a *digest.Algorithm) (s *socketSink, err error) {
 		return s, nil
 	}
 	if p.listener == nil {
-		if p.listener, err = h.kernel.listen(a); err != nil {
+		if p.listener, err = h.kernel.Listen(a); err != nil {
 			return nil, err
 		}
 	}
-	fd, err := h.kernel.accept(p.listener)
+	fd, err := h.kernel.Accept(p.listener)
 	return &socketSink{algorithm: a, fd: fd}, err
 }
 
 func (s *socketSink) backlog() (int, bool) {
-	if s.last.pending {
+	if s.last.Pending {
 		return 1, true
 	}
 	return 0, false
@@ -191,15 +192,15 @@ var errShort = errors.New("cut short")
 // failure checks the last operation. After a short send the kernel has dropped the
 // hash state, so sending the rest would hash only the rest.
 func (s *socketSink) failure() error {
-	assert(!s.last.pending, "a socket has one operation in flight")
-	err := s.last.err()
+	assert(!s.last.Pending, "a socket has one operation in flight")
+	err := s.last.Err()
 	switch {
-	case err == nil && s.last.res == len(s.last.buf):
+	case err == nil && s.last.Res == len(s.last.Buf):
 		return nil
 	case err == nil:
 		err = errShort
 	}
-	if s.last.kind == opRecv {
+	if s.last.Kind == sysio.OpRecv {
 		return fmt.Errorf("AF_ALG recv: %w", err)
 	}
 	return fmt.Errorf("AF_ALG send: %w", err)
@@ -210,19 +211,19 @@ func (s *socketSink) write(h *hasher, data []byte) error {
 		return err
 	}
 	// A plain send hashes on this thread; an async one costs a wake-up.
-	s.last = op{kind: opSend, fd: s.fd, buf: data, flags: unix.MSG_MORE, async: s.async && len(data) >= 16<<10}
-	h.sys.submit(&s.last)
+	s.last = sysio.Op{Kind: sysio.OpSend, FD: s.fd, Buf: data, Flags: unix.MSG_MORE, Async: s.async && len(data) >= 16<<10}
+	h.sys.Submit(&s.last)
 	return nil
 }
 
 // end leaves a failed send in place, for sum to report.
 func (s *socketSink) end(h *hasher) bool {
-	if s.last.pending {
+	if s.last.Pending {
 		return false
 	}
 	if s.failure() == nil {
-		s.last = op{kind: opRecv, fd: s.fd, buf: h.sums.bytes(s.algorithm.Size())}
-		h.sys.submit(&s.last)
+		s.last = sysio.Op{Kind: sysio.OpRecv, FD: s.fd, Buf: h.sums.bytes(s.algorithm.Size())}
+		h.sys.Submit(&s.last)
 	}
 	return true
 }
@@ -231,19 +232,19 @@ func (s *socketSink) sum(*hasher) ([]byte, error) {
 	if err := s.failure(); err != nil {
 		return nil, err
 	}
-	assert(s.last.kind == opRecv, "a sum follows the end")
-	s.algorithm.Normalize(s.last.buf)
-	return s.last.buf, nil
+	assert(s.last.Kind == sysio.OpRecv, "a sum follows the end")
+	s.algorithm.Normalize(s.last.Buf)
+	return s.last.Buf, nil
 }
 
 // release keeps a socket only after its digest was received: any other would carry
 // bytes into the next file's hash.
 func (s *socketSink) release(h *hasher) {
-	if s.last.kind != opRecv || s.last.pending || s.failure() != nil {
-		h.kernel.close(s.fd)
+	if s.last.Kind != sysio.OpRecv || s.last.Pending || s.failure() != nil {
+		h.kernel.Close(s.fd)
 		return
 	}
-	s.last = op{}
+	s.last = sysio.Op{}
 	p := h.pool(s.algorithm)
 	p.sockets = append(p.sockets, s)
 }

@@ -3,6 +3,7 @@ package queue
 import (
 	"errors"
 
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -15,7 +16,7 @@ const (
 // A source delivers a file's bytes in order, and knows where they end.
 type source interface {
 	// request starts reading what comes next, and reports whether it did anything.
-	request(*reader, appetite) bool
+	request(*reader, readAhead) bool
 	// next returns the next bytes, which the caller must recycle, or a block without data
 	// if there are none yet. Unless take is set, it only looks for the end or an error.
 	// The end is io.EOF.
@@ -37,8 +38,8 @@ type block struct {
 	owner interface{ recycle([]byte) }
 }
 
-// An appetite is how the scheduler wants a file read just now.
-type appetite struct {
+// An readAhead is how the scheduler wants a file read just now.
+type readAhead struct {
 	blocks int  // how many the source may hold or have in flight
 	lent   int  // how many more the sinks have
 	files  int  // how many large ones the worker is reading
@@ -48,17 +49,17 @@ type appetite struct {
 
 // A reader is what a worker lends to its sources.
 type reader struct {
-	sys        system
-	kernel     kernel
+	sys        sysio.System
+	kernel     sysio.Kernel
 	small, big bufferPool
 	windows    windows
 	pace       pace
-	bell       *bell
+	waker      *sysio.Waker
 }
 
 // A read is one operation and its buffer.
 type read struct {
-	op
+	sysio.Op
 	pool  *bufferPool // nil for a probe, which only looks for the end
 	probe [1]byte
 }
@@ -69,7 +70,7 @@ func (c *read) allocate(r *reader, big bool) (ok bool, err error) {
 	if big && r.big.available() {
 		pool = &r.big
 	}
-	if c.buf, err = pool.get(); c.buf == nil {
+	if c.Buf, err = pool.get(); c.Buf == nil {
 		return false, err
 	}
 	c.pool = pool
@@ -78,28 +79,28 @@ func (c *read) allocate(r *reader, big bool) (ok bool, err error) {
 
 // lend turns a read that found bytes into a block.
 func (c *read) lend() block {
-	b := block{c.buf[:c.res], c.pool}
+	b := block{c.Buf[:c.Res], c.pool}
 	c.pool = nil
 	return b
 }
 
 func (c *read) discard() {
-	assert(!c.pending, "a buffer is not reused while the kernel has it")
+	assert(!c.Pending, "a buffer is not reused while the kernel has it")
 	if c.pool != nil {
-		c.pool.recycle(c.buf)
+		c.pool.recycle(c.Buf)
 		c.pool = nil
 	}
 }
 
-// excuse returns nil if a failed read is worth another try, and prepares for that.
-func (d *descriptor) excuse(k kernel, c *op) error {
-	switch err := c.err(); {
+// prepareRetry returns nil if a failed read is worth another try, and prepares for that.
+func (d *descriptor) prepareRetry(k sysio.Kernel, c *sysio.Op) error {
+	switch err := c.Err(); {
 	case err == unix.EAGAIN && !d.blocking && !d.borrowed: // a ring before 5.12 honours O_NONBLOCK on files
 		d.blocking = true
-		return k.setFlag(d.fd, unix.O_NONBLOCK, false)
-	case err == unix.EAGAIN && !c.plain, c.interrupted(): // SCSI can refuse a ring again and again
+		return k.SetFlag(d.fd, unix.O_NONBLOCK, false)
+	case err == unix.EAGAIN && !c.Plain, c.Interrupted(): // SCSI can refuse a ring again and again
 		d.plain = true
-	case err == unix.EINVAL && c.flags&unix.O_DIRECT != 0:
+	case err == unix.EINVAL && c.Flags&unix.O_DIRECT != 0:
 		return d.giveUpDirect(k)
 	default:
 		return err

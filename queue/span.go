@@ -45,7 +45,7 @@ func (s span) coveredBy(offset int64) bool {
 // toRead returns what to read of the file. Where the span may be empty, that includes
 // the byte before it, to show that the file reaches so far.
 func (f *file) toRead() disk.Range {
-	s, size := f.span, f.stat.size
+	s, size := f.span, f.stat.Size
 	r := disk.Range{Start: min(s.from, size), End: size}
 	if s.in(size) == 0 || f.overstated {
 		r.Start = max(r.Start-1, 0)
@@ -56,17 +56,17 @@ func (f *file) toRead() disk.Range {
 	return r
 }
 
-// readAhead is how far past a read the kernel may fill the page cache, at most.
-const readAhead = 32 << 20
+// kernelReadAhead is how far past a read the kernel may fill the page cache, at most.
+const kernelReadAhead = 32 << 20
 
 // scope returns the part of the file whose place in the page cache matters.
 func (f *file) scope() disk.Scope {
-	s := disk.Scope{Range: f.toRead(), Size: f.stat.size}
+	s := disk.Scope{Range: f.toRead(), Size: f.stat.Size}
 	if !f.seekable {
 		s.Start = 0
 	}
 	if s.Start &^= int64(os.Getpagesize() - 1); f.w.Cache == DropCache {
-		s.End += min(readAhead, s.Size-s.End)
+		s.End += min(kernelReadAhead, s.Size-s.End)
 	}
 	return s
 }
@@ -74,14 +74,14 @@ func (f *file) scope() disk.Scope {
 // place points a seekable file's extent at its span.
 func (f *file) place() {
 	e, r := &f.extent, f.toRead()
-	if e.skipTo(r.Start); r.End < f.stat.size {
+	if e.skipTo(r.Start); r.End < f.stat.Size {
 		e.limit = r.End
 	}
 	f.at = r.Start
 }
 
 // amount is how many of the file's bytes are expected to be hashed.
-func (f *file) amount() int64 { return f.span.in(f.stat.size) }
+func (f *file) amount() int64 { return f.span.in(f.stat.Size) }
 
 // header returns the function that gives what is hashed before the file, or nil.
 func (f *file) header() func(size int64) []byte {

@@ -50,7 +50,7 @@ func (f *file) split() {
 	length := (e.size - e.ahead - 1) / int64(len(idle)+1) &^ (digest.PartSize - 1)
 	start := (e.ahead + length) &^ (digest.PartSize - 1)
 	for _, s := range idle {
-		fd, err := w.kernel.dup(f.fd)
+		fd, err := w.kernel.Dup(f.fd)
 		if f.whole = err != nil; f.whole {
 			return
 		}
@@ -58,7 +58,7 @@ func (f *file) split() {
 			e.limit = start
 		}
 		p := w.newFile(&task{Result: Result{Job: f.Job}}, f.seq)
-		p.descriptor, p.stat, p.seekable, p.large = f.descriptor, f.stat, true, true
+		p.descriptor, p.stat, p.seekable, p.streaming = f.descriptor, f.stat, true, true
 		p.fd, p.phase, p.part = fd, reading, &part{end: start + length}
 		p.extent = extent{d: &p.descriptor, reads: &p.reads, size: e.size, pos: start, ahead: start, limit: p.part.end}
 		p.mapped = f.mapped

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -59,14 +60,13 @@ func (s *Stats) Counts() Counts {
 	return s.counts
 }
 
-// add moves a worker's numbers into the totals.
-func (s *Stats) add(c *Counts) {
+// add adds a worker's numbers to the totals.
+func (s *Stats) add(c Counts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &s.counts
 	t.Files, t.Bytes, t.Operations, t.Calls = t.Files+c.Files, t.Bytes+c.Bytes, t.Operations+c.Operations, t.Calls+c.Calls
 	t.CPU, t.Kernel, t.Uring, t.Sync = t.CPU || c.CPU, t.Kernel || c.Kernel, t.Uring || c.Uring, t.Sync || c.Sync
-	*c = Counts{}
 }
 
 // TotalBytes estimates how much the current run will have read at its end. That
@@ -110,7 +110,7 @@ func (r *run) totalBytes() (total int64, known bool) {
 }
 
 // sizeOf estimates how many bytes a job will read.
-func sizeOf(k kernel, job Job) (size int64, known bool) {
+func sizeOf(k sysio.Kernel, job Job) (size int64, known bool) {
 	if job.Extra != nil && job.Extra.Reader != nil {
 		return 0, false
 	}
@@ -121,9 +121,9 @@ func sizeOf(k kernel, job Job) (size int64, known bool) {
 		}
 		return info.Size(), info.Mode().IsRegular()
 	}
-	st, err := k.statPath(job.Path)
-	if err != nil || st.kind == unix.S_IFDIR {
+	st, err := k.StatPath(job.Path)
+	if err != nil || st.Kind == unix.S_IFDIR {
 		return 0, true // it will fail
 	}
-	return st.size, st.kind == unix.S_IFREG || st.kind == unix.S_IFBLK
+	return st.Size, st.Kind == unix.S_IFREG || st.Kind == unix.S_IFBLK
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/kerneltest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -36,18 +37,18 @@ func TestRefusedCallsNeverBecomeDigests(t *testing.T) {
 
 func TestReadsThatTheFileRefuses(t *testing.T) {
 	c := newCorpus(t, 100_000, 5)
-	for name, refuse := range map[string]func(*op) unix.Errno{
-		"it cannot seek":                       func(o *op) unix.Errno { return errnoIf(o.offset >= 0, unix.ESPIPE) },
-		"the ring is always told to try again": func(o *op) unix.Errno { return errnoIf(!o.plain, unix.EAGAIN) },
-		"O_DIRECT is refused":                  func(o *op) unix.Errno { return errnoIf(o.flags&unix.O_DIRECT != 0, unix.EINVAL) },
+	for name, refuse := range map[string]func(*sysio.Op) unix.Errno{
+		"it cannot seek":                       func(o *sysio.Op) unix.Errno { return errnoIf(o.Offset >= 0, unix.ESPIPE) },
+		"the ring is always told to try again": func(o *sysio.Op) unix.Errno { return errnoIf(!o.Plain, unix.EAGAIN) },
+		"O_DIRECT is refused":                  func(o *sysio.Op) unix.Errno { return errnoIf(o.Flags&unix.O_DIRECT != 0, unix.EINVAL) },
 	} {
 		for _, cache := range []Cache{KeepCache, BypassCache} {
 			s := setup{t, Options{Cache: cache}, digest.CPU}
-			s.fake(1, func(o *op, _ *rand.Rand) int {
-				if errno := refuse(o); o.kind == opRead && errno != 0 {
+			s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+				if errno := refuse(o); o.Kind == sysio.OpRead && errno != 0 {
 					return -int(errno)
 				}
-				return perform(o)
+				return sysio.Perform(o)
 			})
 			for i, r := range s.run(Files(c.paths, onCPU(t, "md5"))) {
 				if !r.isOf(c.contents[i]) {
@@ -73,12 +74,12 @@ func TestWhatTheRingMustNotDo(t *testing.T) {
 	check(t, err)
 	defer borrowed.Close()
 	s, opened := setup{t, Options{Jobs: 1, Depth: 1}, digest.CPU}, false
-	s.wrap = func(real system) system {
-		return tap{real, func(o *op) {
-			if o.kind == opRead && o.offset < 0 && !o.plain {
+	s.wrap = func(real sysio.System) sysio.System {
+		return tap{real, func(o *sysio.Op) {
+			if o.Kind == sysio.OpRead && o.Offset < 0 && !o.Plain {
 				t.Error("the ring read from a file's position")
 			}
-			opened = opened || o.kind == opOpen && o.plain && o.flags&unix.O_NONBLOCK == 0
+			opened = opened || o.Kind == sysio.OpOpen && o.Plain && o.Flags&unix.O_NONBLOCK == 0
 		}}
 	}
 	a := s.algorithms("md5")
@@ -93,13 +94,13 @@ func TestDeviceThatShrinks(t *testing.T) {
 	c := newCorpus(t, 2<<20)
 	device := kerneltest.LoopDevice(t, c.paths[0])
 	s := setup{t, Options{}, digest.CPU}
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		if o.kind == opRead && o.offset == 0 {
-			if err := errors.Join(os.Truncate(c.paths[0], 1<<20), unix.IoctlSetInt(o.fd, unix.LOOP_SET_CAPACITY, 0)); err != nil {
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		if o.Kind == sysio.OpRead && o.Offset == 0 {
+			if err := errors.Join(os.Truncate(c.paths[0], 1<<20), unix.IoctlSetInt(o.FD, unix.LOOP_SET_CAPACITY, 0)); err != nil {
 				t.Error(err)
 			}
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	if r := s.hash(device)[0]; !errors.Is(r.Err, errDeviceShrank) {
 		t.Errorf("got %x of %d bytes, and %v", r.Digests, r.Size, r.Err)
@@ -132,24 +133,6 @@ func TestDropWithoutDirectReads(t *testing.T) {
 		if left := uncached(t, path); len(left) != 1 || left[0].Start != 0 || left[0].End < int64(len(c.contents[i])) {
 			t.Errorf("file %d: only %v is uncached", i, left)
 		}
-	}
-}
-
-func TestOneFileSystemsRefusalToReadWithoutWaiting(t *testing.T) {
-	s := plainSystem{counts: new(Counts)}
-	try := func(path string, dev uint64) bool {
-		f, err := os.Open(path)
-		check(t, err)
-		defer f.Close()
-		return s.tryCached(&op{kind: opRead, fd: int(f.Fd()), dev: dev, buf: make([]byte, 9)})
-	}
-	c := newCorpus(t, 10)
-	needDisk(t, c)
-	if !try(c.paths[0], 1) {
-		kerneltest.Need(t, "RWF_NOWAIT in TMPDIR", errors.ErrUnsupported)
-	}
-	if try("/proc/self/cmdline", 2) || !s.blockingOnly[2] || !try(c.paths[0], 1) {
-		t.Errorf("given up on %v", s.blockingOnly)
 	}
 }
 

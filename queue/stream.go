@@ -3,6 +3,7 @@ package queue
 import (
 	"io"
 
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
 
@@ -25,28 +26,28 @@ func newStream(d *descriptor, kind uint32, most int64) *stream {
 	return &stream{d: d, left: most, polled: kind != unix.S_IFREG && kind != unix.S_IFBLK, fifo: kind == unix.S_IFIFO}
 }
 
-func (s *stream) resting() bool { return s.current.kind == 0 }
+func (s *stream) resting() bool { return s.current.Kind == 0 }
 
 func (s *stream) drain() bool {
-	if !s.current.pending {
+	if !s.current.Pending {
 		s.current.discard()
-		s.current.kind = 0
+		s.current.Kind = 0
 	}
 	return s.resting()
 }
 
 func (s *stream) next(r *reader, take bool) (b block, err error) {
 	switch c := &s.current; {
-	case s.resting() || c.pending:
+	case s.resting() || c.Pending:
 		return block{}, s.err
-	case c.kind == opPoll && (c.res >= 0 || !s.fifo): // a device that cannot be polled is just read
+	case c.Kind == sysio.OpPoll && (c.Res >= 0 || !s.fifo): // a device that cannot be polled is just read
 		s.readable = true
-	case c.kind == opPoll && c.interrupted(), s.polled && c.err() == unix.EAGAIN:
-	case c.kind == opPoll:
-		s.err = c.err()
-	case c.res < 0:
-		s.err = s.d.excuse(r.kernel, &c.op)
-	case c.res == 0:
+	case c.Kind == sysio.OpPoll && c.Interrupted(), s.polled && c.Err() == unix.EAGAIN:
+	case c.Kind == sysio.OpPoll:
+		s.err = c.Err()
+	case c.Res < 0:
+		s.err = s.d.prepareRetry(r.kernel, &c.Op)
+	case c.Res == 0:
 		s.err = io.EOF
 	case !take:
 		return block{}, nil
@@ -59,23 +60,23 @@ func (s *stream) next(r *reader, take bool) (b block, err error) {
 	return b, s.err
 }
 
-func (s *stream) request(r *reader, a appetite) bool {
+func (s *stream) request(r *reader, a readAhead) bool {
 	c := &s.current
 	if s.err != nil || !s.resting() || a.blocks <= 0 || !r.pace.allows() {
 		return false
 	}
 	if s.polled && !s.readable {
-		c.op = op{kind: opPoll, fd: s.d.fd}
-		r.sys.submit(&c.op)
+		c.Op = sysio.Op{Kind: sysio.OpPoll, FD: s.d.fd}
+		r.sys.Submit(&c.Op)
 		return true
 	}
-	s.d.prepareRead(&c.op, -1)
+	s.d.prepareRead(&c.Op, -1)
 	var ok bool
 	if ok, s.err = c.allocate(r, a.big); !ok {
-		c.kind = 0
+		c.Kind = 0
 		return s.err != nil
 	}
-	s.readable, c.buf = false, c.buf[:min(int64(len(c.buf)), s.left)]
-	r.sys.submit(&c.op)
+	s.readable, c.Buf = false, c.Buf[:min(int64(len(c.Buf)), s.left)]
+	r.sys.Submit(&c.Op)
 	return true
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // This file hashes what a job's reader gives. The feeder reads it into slabs, which
@@ -17,21 +18,21 @@ const (
 	slabAlign = 64 // a cache line, so that no two cores share one
 )
 
-// A slab goes back to its rack once nobody holds any of it.
+// A slab goes back to its pool once nobody holds any of it.
 type slab struct {
-	rack    *rack
+	slabs   *slabPool
 	bytes   []byte
 	holders atomic.Int32
 }
 
 func (s *slab) recycle([]byte) {
 	if s.holders.Add(-1) == 0 {
-		s.rack.free <- s
+		s.slabs.free <- s
 	}
 }
 
-// A rack is the feeder's slabs.
-type rack struct {
+// A slabPool is the feeder's slabs.
+type slabPool struct {
 	free    chan *slab
 	made    int
 	current *slab
@@ -40,7 +41,7 @@ type rack struct {
 }
 
 // room returns the unused end of the current slab, or nil if the run stops first.
-func (r *rack) room(stopped <-chan struct{}) []byte {
+func (r *slabPool) room(stopped <-chan struct{}) []byte {
 	if r.current != nil && r.used < slabSize {
 		return r.current.bytes[r.used:]
 	}
@@ -52,7 +53,7 @@ func (r *rack) room(stopped <-chan struct{}) []byte {
 	}
 	if len(r.free) == 0 && r.made < mostSlabs {
 		r.made++
-		r.free <- &slab{rack: r, bytes: make([]byte, slabSize)}
+		r.free <- &slab{slabs: r, bytes: make([]byte, slabSize)}
 	}
 	select {
 	case r.current = <-r.free:
@@ -65,7 +66,7 @@ func (r *rack) room(stopped <-chan struct{}) []byte {
 }
 
 // lend makes a block of the start of the room.
-func (r *rack) lend(room []byte) block {
+func (r *slabPool) lend(room []byte) block {
 	r.current.holders.Add(1)
 	r.used += (len(room) + slabAlign - 1) &^ (slabAlign - 1)
 	return block{room, r.current}
@@ -75,11 +76,11 @@ func (r *rack) lend(room []byte) block {
 type supply struct {
 	mu     sync.Mutex
 	blocks []block
-	first  [2]block // enough for most
-	err    error    // follows the blocks
-	waiter *bell    // of a worker that found it empty
-	closed bool     // the job has its result
-	quiet  bool     // it wakes no worker; only the feeder looks
+	first  [2]block     // enough for most
+	err    error        // follows the blocks
+	waiter *sysio.Waker // of a worker that found it empty
+	closed bool         // the job has its result
+	quiet  bool         // it wakes no worker; only the feeder looks
 }
 
 // supply adds a job that has a reader, and reads that to its end. It reports whether
@@ -93,12 +94,12 @@ func (r *run) supply(job Job) bool {
 		var err error
 		if lender != nil {
 			b, err = r.borrow(lender, s)
-		} else if room := r.rack.room(r.halted); room == nil {
+		} else if room := r.slabs.room(r.halted); room == nil {
 			return false
 		} else {
 			var n int
 			n, err = fill(job.Extra.Reader, room)
-			b = r.rack.lend(room[:n])
+			b = r.slabs.lend(room[:n])
 		}
 		if s.add(b, err); !pushed && !r.push(job, s) {
 			return false
@@ -125,15 +126,15 @@ func (r *run) borrow(from extra.Lender, s *supply) (block, error) {
 	if buffer == nil {
 		return block{nil, new(loan)}, err
 	}
-	if r.rack.loan != nil && r.rack.loan.Loan == buffer {
+	if r.slabs.loan != nil && r.slabs.loan.Loan == buffer {
 		s.quiet = err != nil
 	} else {
-		r.rack.loan = &loan{buffer}
+		r.slabs.loan = &loan{buffer}
 		r.mu.Lock()
 		r.announce()
 		r.mu.Unlock()
 	}
-	return block{data, r.rack.loan}, err
+	return block{data, r.slabs.loan}, err
 }
 
 // fill is io.ReadFull, but keeps the end apart from a reader's own io.ErrUnexpectedEOF.
@@ -155,7 +156,7 @@ func (s *supply) add(b block, err error) {
 		s.blocks = append(s.blocks, b)
 	}
 	if s.waiter != nil {
-		s.waiter.ring()
+		s.waiter.Wake()
 		s.waiter = nil
 	}
 }
@@ -165,7 +166,7 @@ func (s *supply) next(r *reader, take bool) (b block, err error) {
 	defer s.mu.Unlock()
 	switch {
 	case len(s.blocks) == 0:
-		s.waiter = r.bell
+		s.waiter = r.waker
 		return block{}, s.err
 	case take:
 		b, s.blocks = s.blocks[0], s.blocks[1:]
@@ -173,8 +174,8 @@ func (s *supply) next(r *reader, take bool) (b block, err error) {
 	return b, nil
 }
 
-func (*supply) request(*reader, appetite) bool { return false }
-func (*supply) resting() bool                  { return true }
+func (*supply) request(*reader, readAhead) bool { return false }
+func (*supply) resting() bool                   { return true }
 
 // drain keeps the blocks, which cannot be had again, for an attempt that has yet to take any.
 func (*supply) drain() bool { return true }

@@ -20,20 +20,20 @@ type witness struct {
 
 // mayBeTorn reports whether a write could have come between two of the file's reads.
 func (f *file) mayBeTorn() bool {
-	return f.stat.kind == unix.S_IFREG && (f.blocks > 1 || f.mapped)
+	return f.stat.Kind == unix.S_IFREG && (f.blocks > 1 || f.mapped)
 }
 
 // touched reports whether the stat at the file's end differs from the one before.
 func (f *file) touched() bool {
 	was, now := &f.stat, &f.fresh
-	return now.size != was.size || now.mtime != was.mtime || now.ctime != was.ctime
+	return now.Size != was.Size || now.Mtime != was.Mtime || now.Ctime != was.Ctime
 }
 
 // overwritten reports whether the bytes that were read have likely been written to. Two
 // readings then prove little, as a busy writer can tear both alike. The mtime tells less
 // where a server may make it up, or where the job is only a part of the file.
 func (f *file) overwritten() bool {
-	return f.fresh.mtime != f.stat.mtime && f.fresh.size == f.stat.size && !f.volume.LatencyBound && spanOf(&f.Job) == wholeFile
+	return f.fresh.Mtime != f.stat.Mtime && f.fresh.Size == f.stat.Size && !f.volume.LatencyBound && spanOf(&f.Job) == wholeFile
 }
 
 // weigh decides what follows a reading that nothing has cut short.
@@ -78,7 +78,7 @@ func (f *file) rewind() {
 	then := unopened
 	switch {
 	case f.borrowed:
-		err = f.w.kernel.seekBack(f.fd, f.at)
+		err = f.w.kernel.SeekBack(f.fd, f.at)
 	case f.seekable:
 		if then = identifying; f.cache.Direct {
 			err = f.endDirect(f.w.kernel)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // A meddler changes a file, and says what it may then be hashed as.
@@ -44,20 +46,20 @@ func hashMeddled(s setup, borrowed bool, meddle func(m *meddler, reading int)) (
 	check(s, err)
 	defer file.Close()
 	m, readings, midway := &meddler{s: s, file: file, content: slices.Clone(c.contents[0])}, 0, false
-	s.fake(1, func(o *op, _ *rand.Rand) int {
-		offset := o.offset
+	s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+		offset := o.Offset
 		if borrowed {
 			offset, _ = file.Seek(0, io.SeekCurrent)
 		}
 		switch {
-		case o.kind != opRead:
+		case o.Kind != sysio.OpRead:
 		case offset == 0:
 			midway = true
 		case midway && offset >= 3<<19:
 			midway, readings = false, readings+1
 			meddle(m, readings)
 		}
-		return perform(o)
+		return sysio.Perform(o)
 	})
 	s.Jobs, s.kernel = 1, unmappable()
 	job := Job{Path: c.paths[0], Algorithms: s.algorithms("sha256")}
@@ -104,11 +106,11 @@ func TestDigestsAreOfBytesThatTheFileHad(t *testing.T) {
 func TestOneReadNeedsNoSecondLook(t *testing.T) {
 	for size, want := range map[int]int{smallChunk - 1: 1, 3 * smallChunk: 2} {
 		s, stats := setup{T: t, Options: Options{Jobs: 1}}, 0
-		s.fake(1, func(o *op, _ *rand.Rand) int {
-			if o.kind == opStat {
+		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
+			if o.Kind == sysio.OpStat {
 				stats++
 			}
-			return perform(o)
+			return sysio.Perform(o)
 		})
 		c := newCorpus(t, size)
 		if s.expectAll(c, s.hash(c.paths...)); stats != want {

@@ -1,17 +1,23 @@
 package queue
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
+)
 
 // A worker is one goroutine with one system and many files. It reads and hashes on
 // the same core, whose cache then holds the bytes.
 type worker struct {
 	*run
 	station *station
-	sys     system
+	sys     sysio.System
 	reader  reader
 	hasher  hasher
 	closer  closer
-	counts  Counts // not yet added to Stats
+	counts  Counts       // not yet added to Stats
+	calls   sysio.Counts // likewise
 
 	// ringless is set until there are several files, or a huge one. For one small
 	// file, a ring and its thread would cost more than all the rest.
@@ -56,7 +62,7 @@ func (c *census) count(f *file) {
 	add(&c.long, f.long())
 	add(&c.leaving, f.destination != nil)
 	add(&c.mapped, f.mapped)
-	add(&c.streaming, f.large)
+	add(&c.streaming, f.streaming)
 	add(&c.crowded, f.phase == awaitingRoom)
 	add(&c.queued, f.phase == awaitingTurn)
 	add(&c.holding, f.fd >= 0 && f.phase != awaitingTurn && f.phase != starved)
@@ -68,7 +74,7 @@ func work(r *run, s *station) {
 	touched := r.Cache != KeepCache
 	w.reader = reader{
 		kernel:  r.kernel,
-		bell:    s.bell,
+		waker:   s.waker,
 		pace:    pace{limit: r.Limit},
 		windows: windows{kernel: r.kernel},
 		small:   bufferPool{kernel: r.kernel, size: smallChunk, touched: touched},
@@ -88,25 +94,32 @@ func work(r *run, s *station) {
 	}
 }
 
+// setUpSystem uses the ring if it may and can.
 func (w *worker) setUpSystem() error {
-	io := w.budget.io
-	if w.ringless {
-		io = Sync
+	share := sysio.Limits{Files: w.budget.depth, Helpers: w.budget.helpers, RingThreads: w.budget.ringThreads, Cores: w.budget.cores}
+	sys := sysio.NewPlain(share, w.station.waker, &w.calls)
+	if !w.ringless && w.budget.io != Sync {
+		ring, err := sysio.NewRing(share, w.station.waker, &w.calls)
+		mayDoWithout := isShortage(err) && w.station != w.stations[0] // the first has a ring, and the descriptors
+		switch {
+		case err == nil:
+			sys, w.hasRing = ring, true
+		case w.budget.io == Uring && !mayDoWithout:
+			return fmt.Errorf("cannot use io_uring: %w (%s)", err, sysio.RingCure(err))
+		}
 	}
-	d, err := newSystem(io, w.budget, w.station.bell, &w.counts)
-	if isShortage(err) && w.station != w.stations[0] { // the first has a ring, and the descriptors
-		d, err = newSystem(Sync, w.budget, w.station.bell, &w.counts)
-	}
-	if err != nil {
-		return err
-	}
-	w.sys, w.hasRing = d, d.ring
 	if w.wrap != nil {
-		w.sys = w.wrap(d)
+		sys = w.wrap(sys)
 	}
-	w.reader.sys, w.hasher.sys = w.sys, w.sys
-	w.counts.Uring, w.counts.Sync = d.ring, !d.ring && !w.ringless
+	w.sys, w.reader.sys, w.hasher.sys = sys, sys, sys
+	w.counts.Uring, w.counts.Sync = w.hasRing, !w.hasRing && !w.ringless
 	return nil
+}
+
+func (w *worker) publishCounts() {
+	w.counts.Operations, w.counts.Calls = w.calls.Operations, w.calls.Calls
+	w.Stats.add(w.counts)
+	w.counts, w.calls = Counts{}, sysio.Counts{}
 }
 
 // fit sizes the worker for the jobs that the run has had.
@@ -126,7 +139,7 @@ func (w *worker) fit(d demand) {
 
 func (w *worker) loop() error {
 	for !w.stopped.Load() {
-		w.Stats.add(&w.counts)
+		w.publishCounts()
 		w.closer.reap(w.kernel)
 		moved := w.exchange()
 		if w.ringless && w.readyForRing() {
@@ -137,7 +150,7 @@ func (w *worker) loop() error {
 		}
 		moved = w.stepAll() || moved
 		// Submit before hashing, so that the next reads are in flight meanwhile.
-		completed, err := w.sys.collect(false)
+		completed, err := w.sys.Collect(false)
 		if err != nil {
 			return err
 		}
@@ -156,7 +169,7 @@ func (w *worker) loop() error {
 // readyForRing reports whether a ringless worker should set up its ring now. It looks
 // at a file only once nothing is in flight, as a helper may be writing the stat.
 func (w *worker) readyForRing() bool {
-	return w.sys.inFlight() == 0 && (w.several || len(w.files) > 0 && w.files[0].stat.size >= hugeFile)
+	return w.sys.InFlight() == 0 && (w.several || len(w.files) > 0 && w.files[0].stat.Size >= hugeFile)
 }
 
 // hash runs the lanes, and reports whether that got any stream through its block.
@@ -206,7 +219,7 @@ func (w *worker) newFile(t *task, seq uint64) *file {
 	if !ok {
 		f = new(file)
 	}
-	f.task, f.w, f.seq, f.phase, f.lessons = t, w, seq, unopened, lessons{}
+	f.task, f.w, f.seq, f.phase, f.retries = t, w, seq, unopened, retries{}
 	f.beginAttempt()
 	return f
 }
@@ -226,7 +239,7 @@ func (w *worker) finish(t *task) {
 
 // shutDown gives back everything, whatever state the files are in.
 func (w *worker) shutDown() {
-	drained := w.sys == nil || w.sys.close()
+	drained := w.sys == nil || w.sys.Close()
 	w.mu.Lock()
 	w.takeInbox()
 	w.mu.Unlock()
@@ -236,9 +249,9 @@ func (w *worker) shutDown() {
 	}
 	w.closer.reap(w.kernel)
 	w.hasher.emptyPools()
-	w.station.bell.close()
+	w.station.waker.Close()
 	w.counts.Sync = w.counts.Sync || w.ringless
-	w.Stats.add(&w.counts)
+	w.publishCounts()
 	if drained { // or else the kernel may yet write to them
 		w.reader.small.unmap()
 		w.reader.big.unmap()

@@ -2,8 +2,6 @@
 package throttle
 
 import (
-	"context"
-	"io"
 	"math"
 	"time"
 
@@ -26,26 +24,4 @@ func Charge(l *rate.Limiter, bytes int) (due time.Time) {
 		due = now.Add(l.ReserveN(now, min(bytes, most)).DelayFrom(now))
 	}
 	return due
-}
-
-// Reader paces r for bytes that do not come through the queue. A nil limiter is no limit.
-func Reader(ctx context.Context, r io.Reader, l *rate.Limiter) io.Reader {
-	if l == nil {
-		return r
-	}
-	return &reader{ctx, r, l}
-}
-
-type reader struct {
-	ctx     context.Context
-	from    io.Reader
-	limiter *rate.Limiter
-}
-
-func (r *reader) Read(p []byte) (int, error) {
-	n, err := r.from.Read(p[:min(len(p), r.limiter.Burst())])
-	if late := r.limiter.WaitN(r.ctx, n); late != nil {
-		return n, late
-	}
-	return n, err
 }

@@ -1,4 +1,4 @@
-package queue
+package sysio
 
 import (
 	"slices"
@@ -13,49 +13,49 @@ import (
 // batch, to the kernel at once, or, while calls of its kind have been slow, to a
 // helper goroutine, so that many wait together.
 type dispatcher struct {
-	batched         system // a ring, or plain calls
+	batched         System // a ring, or plain calls
 	ring, ringOpens bool
 	counts          *Counts
-	bell            *bell
+	waker           *Waker
 	paces           [opKinds]disk.Pace
 	helpers         int // the most that may run
 	away            int // operations given to helpers, and not yet collected
 
 	mu       sync.Mutex
 	running  int
-	backlog  []*op
-	returned []errand
+	backlog  []*Op
+	returned []timedCall
 }
 
-// An errand is an operation that a helper has carried out.
-type errand struct {
-	op   *op
+// A timedCall is an operation that a helper has carried out.
+type timedCall struct {
+	op   *Op
 	res  int
 	took time.Duration
 }
 
-func (d *dispatcher) inFlight() int { return d.away + d.batched.inFlight() }
+func (d *dispatcher) InFlight() int { return d.away + d.batched.InFlight() }
 
-func (d *dispatcher) submit(o *op) {
-	assert(!o.pending, "an operation is submitted once")
-	var counted int64 // Counts leaves out what only asks about a file
-	if o.kind != opStat && o.kind != opCall {
+func (d *dispatcher) Submit(o *Op) {
+	assert(!o.Pending, "an operation is submitted once")
+	var counted int64
+	if o.Kind != OpStat && o.Kind != OpCall {
 		counted = 1
 	}
 	d.counts.Operations += counted
-	pace, paced := &d.paces[o.kind], o.remote || o.kind == opOpen && !d.ringOpens
+	pace, paced := &d.paces[o.Kind], o.Remote || o.Kind == OpOpen && !d.ringOpens
 	switch {
 	case paced && d.helpers > 0 && pace.Slow():
-		o.plain = true
+		o.Plain = true
 		d.delegate(o)
 	case paced && pace.Due():
-		o.plain = true
-		d.finish(runErrand(o))
-	case o.plain || o.remote || paced && d.ring:
-		o.plain = true
-		o.complete(perform(o))
+		o.Plain = true
+		d.finish(performTimed(o))
+	case o.Plain || o.Remote || paced && d.ring:
+		o.Plain = true
+		o.Complete(Perform(o))
 	default: // even plain calls go faster when those of a kind come together
-		d.batched.submit(o)
+		d.batched.Submit(o)
 		return
 	}
 	d.counts.Calls += counted
@@ -64,19 +64,19 @@ func (d *dispatcher) submit(o *op) {
 // epoch makes a reading of the clock one call, where time.Now makes two.
 var epoch = time.Now()
 
-func runErrand(o *op) errand {
+func performTimed(o *Op) timedCall {
 	start := time.Since(epoch)
-	res := perform(o)
-	return errand{o, res, time.Since(epoch) - start}
+	res := Perform(o)
+	return timedCall{o, res, time.Since(epoch) - start}
 }
 
-func (d *dispatcher) finish(e errand) {
-	d.paces[e.op.kind].Observe(e.took)
-	e.op.complete(e.res)
+func (d *dispatcher) finish(c timedCall) {
+	d.paces[c.op.Kind].Observe(c.took)
+	c.op.Complete(c.res)
 }
 
-func (d *dispatcher) delegate(o *op) {
-	o.pending = true
+func (d *dispatcher) delegate(o *Op) {
+	o.Pending = true
 	d.away++
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -89,11 +89,11 @@ func (d *dispatcher) delegate(o *op) {
 }
 
 // help carries out an operation, and then the backlog.
-func (d *dispatcher) help(o *op) {
+func (d *dispatcher) help(o *Op) {
 	for o != nil {
-		e := runErrand(o)
+		c := performTimed(o)
 		d.mu.Lock()
-		d.returned = append(d.returned, e)
+		d.returned = append(d.returned, c)
 		if len(d.backlog) > 0 {
 			o, d.backlog = d.backlog[0], d.backlog[1:]
 		} else {
@@ -101,7 +101,7 @@ func (d *dispatcher) help(o *op) {
 			d.running--
 		}
 		d.mu.Unlock()
-		d.bell.ring()
+		d.waker.Wake()
 	}
 }
 
@@ -113,35 +113,35 @@ func (d *dispatcher) receive() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n := len(d.returned)
-	for _, e := range d.returned {
-		d.finish(e)
+	for _, c := range d.returned {
+		d.finish(c)
 	}
 	d.away, d.returned = d.away-n, d.returned[:0]
 	return n
 }
 
-func (d *dispatcher) collect(wait bool) (int, error) {
+func (d *dispatcher) Collect(wait bool) (int, error) {
 	helped := d.receive()
 	wait = wait && helped == 0
-	if wait && d.batched.inFlight() == 0 {
-		d.bell.wait()
+	if wait && d.batched.InFlight() == 0 {
+		d.waker.Wait()
 		return d.receive(), nil
 	}
-	n, err := d.batched.collect(wait)
+	n, err := d.batched.Collect(wait)
 	return helped + n, err
 }
 
-func (d *dispatcher) close() bool {
+func (d *dispatcher) Close() bool {
 	d.mu.Lock()
-	d.backlog = slices.DeleteFunc(d.backlog, func(o *op) bool {
-		if o.kind != opClose {
-			d.returned = append(d.returned, errand{op: o, res: -int(unix.ECANCELED)})
+	d.backlog = slices.DeleteFunc(d.backlog, func(o *Op) bool {
+		if o.Kind != OpClose {
+			d.returned = append(d.returned, timedCall{op: o, res: -int(unix.ECANCELED)})
 		}
-		return o.kind != opClose
+		return o.Kind != OpClose
 	})
 	d.mu.Unlock()
 	for d.receive(); d.away > 0; d.receive() {
-		d.bell.wait()
+		d.waker.Wait()
 	}
-	return d.batched.close()
+	return d.batched.Close()
 }

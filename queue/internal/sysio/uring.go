@@ -1,4 +1,4 @@
-package queue
+package sysio
 
 import (
 	"math"
@@ -12,20 +12,20 @@ import (
 const (
 	idTick    = math.MaxUint64
 	idIgnored = math.MaxUint64 - 1
-	idBell    = math.MaxUint64 - 2
+	idWake    = math.MaxUint64 - 2
 )
 
 // A uringSystem batches operations on a ring.
 type uringSystem struct {
 	ring   *ring.Ring
 	counts *Counts
-	bell   *bell
+	waker  *Waker
 	// table holds each operation in flight at its id. That also keeps the memory
 	// which the kernel is using alive; the collector does not move it.
-	table              []*op
+	table              []*Op
 	freeIDs            []uint64
 	completed          int  // since the last collect
-	ticking, listening bool // a timeout is in flight, and a poll of the bell
+	ticking, listening bool // a timeout is in flight, and a poll of the waker
 	timespec           ring.Timespec
 	err                error
 }
@@ -50,11 +50,11 @@ func lockMortalThread() {
 	}
 }
 
-func newUring(b budget, bell *bell, counts *Counts) (*uringSystem, error) {
+func newUring(l Limits, waker *Waker, counts *Counts) (*uringSystem, error) {
 	// The thread is never unlocked. When it ends, it takes the ring's helper
 	// threads with it; closing the ring leaves one of them.
 	lockMortalThread()
-	r, err := ring.New(min(4*b.depth, 256))
+	r, err := ring.New(min(4*l.Files, 256))
 	if err != nil {
 		runtime.UnlockOSThread()
 		return nil, err
@@ -65,37 +65,39 @@ func newUring(b budget, bell *bell, counts *Counts) (*uringSystem, error) {
 		r.Close()
 		return nil, err
 	}
-	r.SetMaxWorkers(b.ringThreads, b.cores) // older kernels keep their own limits
-	return &uringSystem{ring: r, bell: bell, counts: counts, timespec: ring.Timespec{Nsec: tick.Nanoseconds()}}, nil
+	r.SetMaxWorkers(l.RingThreads, l.Cores) // older kernels keep their own limits
+	return &uringSystem{ring: r, waker: waker, counts: counts, timespec: ring.Timespec{Nsec: Tick.Nanoseconds()}}, nil
 }
 
-func (s *uringSystem) inFlight() int { return len(s.table) - len(s.freeIDs) }
+func (s *uringSystem) InFlight() int { return len(s.table) - len(s.freeIDs) }
 
-func (s *uringSystem) submit(o *op) {
-	o.pending = true
-	id, ok := pop(&s.freeIDs)
-	if !ok {
-		id, s.table = uint64(len(s.table)), append(s.table, nil)
+func (s *uringSystem) Submit(o *Op) {
+	o.Pending = true
+	id := uint64(len(s.table))
+	if n := len(s.freeIDs); n > 0 {
+		id, s.freeIDs = s.freeIDs[n-1], s.freeIDs[:n-1]
+	} else {
+		s.table = append(s.table, nil)
 	}
 	s.table[id] = o
 	e := s.entry()
-	switch o.kind {
-	case opOpen:
-		e.Openat(id, unix.AT_FDCWD, o.buf, o.flags)
-	case opRead:
-		e.Read(id, o.fd, o.buf, o.offset)
-	case opPoll:
-		e.PollAdd(id, o.fd, unix.POLLIN)
-	case opSend:
-		e.Send(id, o.fd, o.buf, o.flags)
-	case opRecv:
-		e.Recv(id, o.fd, o.buf, 0)
-	case opClose:
-		e.Close(id, o.fd)
+	switch o.Kind {
+	case OpOpen:
+		e.Openat(id, unix.AT_FDCWD, o.Buf, o.Flags)
+	case OpRead:
+		e.Read(id, o.FD, o.Buf, o.Offset)
+	case OpPoll:
+		e.PollAdd(id, o.FD, unix.POLLIN)
+	case OpSend:
+		e.Send(id, o.FD, o.Buf, o.Flags)
+	case OpRecv:
+		e.Recv(id, o.FD, o.Buf, 0)
+	case OpClose:
+		e.Close(id, o.FD)
 	default:
 		assert(false, "the ring is given only what it can do")
 	}
-	if o.async {
+	if o.Async {
 		e.Async()
 	}
 }
@@ -125,11 +127,11 @@ func (s *uringSystem) enter(wait bool) {
 		case idIgnored:
 		case idTick:
 			s.ticking = false
-		case idBell:
+		case idWake:
 			s.listening = false
-			s.bell.silence()
+			s.waker.clear()
 		default:
-			s.table[c.UserData].complete(int(c.Res))
+			s.table[c.UserData].Complete(int(c.Res))
 			s.table[c.UserData] = nil
 			s.freeIDs = append(s.freeIDs, c.UserData)
 			s.completed++
@@ -137,22 +139,22 @@ func (s *uringSystem) enter(wait bool) {
 	}
 }
 
-// sleep submits, and waits for a completion, a tick or the bell.
+// sleep submits, and waits for a completion, a tick or the waker.
 func (s *uringSystem) sleep(eventfd int) {
 	if !s.ticking {
 		s.entry().Timeout(idTick, &s.timespec)
 		s.ticking = true
 	}
 	if !s.listening && eventfd >= 0 {
-		s.entry().PollAdd(idBell, eventfd, unix.POLLIN)
+		s.entry().PollAdd(idWake, eventfd, unix.POLLIN)
 		s.listening = true
 	}
 	s.enter(s.completed == 0)
 }
 
-func (s *uringSystem) collect(wait bool) (int, error) {
+func (s *uringSystem) Collect(wait bool) (int, error) {
 	if wait {
-		s.bell.during(s.sleep)
+		s.waker.during(s.sleep)
 	} else {
 		s.enter(false)
 	}
@@ -161,16 +163,16 @@ func (s *uringSystem) collect(wait bool) (int, error) {
 	return n, s.err
 }
 
-func (s *uringSystem) close() bool {
-	for s.inFlight() > 0 && s.err == nil {
+func (s *uringSystem) Close() bool {
+	for s.InFlight() > 0 && s.err == nil {
 		for id, o := range s.table {
-			if o != nil && o.kind != opClose {
+			if o != nil && o.Kind != OpClose {
 				s.entry().AsyncCancel(idIgnored, uint64(id))
 			}
 		}
 		s.enter(false)
-		if s.inFlight() > 0 {
-			s.collect(true)
+		if s.InFlight() > 0 {
+			s.Collect(true)
 		}
 	}
 	s.ring.Close()
