@@ -72,7 +72,7 @@ func (f *file) withdraw() {
 
 // shareLink gives a file the digests of another of its names, or has it read.
 func (f *file) shareLink() {
-	if f.w.ShareLinks && f.stat.Links > 1 && f.seekable && f.volume.UniqueInodes && f.entire() {
+	if f.plan.may(shareLinks) {
 		var wait bool
 		if f.link, wait = f.w.shared.consult(f.stat, &f.Result); wait {
 			return
@@ -81,7 +81,7 @@ func (f *file) shareLink() {
 	switch {
 	case f.Digests != nil:
 		f.leave(finished)
-	case f.amount() > largeFile:
+	case f.plan.large:
 		f.phase = awaitingRoom
 	default:
 		f.phase = awaitingDisk
@@ -109,9 +109,11 @@ func (f *file) enterDisk() {
 		f.gate = f.gateNeeded()
 	}
 	if f.gate != nil {
-		if f.inside = f.gate.Enter(f.seq, f.amount()); !f.inside {
+		f.inside = f.gate.Enter(f.seq, f.amount())
+		if !f.inside {
 			return
 		}
+		f.plan.onHardDisk()
 		f.w.kernel.AdviseSequential(f.fd)
 	}
 	f.phase = starting
@@ -120,22 +122,28 @@ func (f *file) enterDisk() {
 func (f *file) gateNeeded() *disk.Gate {
 	w, v := f.w, f.volume
 	// A job of one small file should not pay for a look at the hardware.
-	if w.Depth > 0 || f.stat.Size == 0 || f.seq == 0 && !f.streaming {
+	maybeOnlyFile := f.seq == 0 && !f.plan.large
+	if w.Depth > 0 || f.stat.Size == 0 || maybeOnlyFile {
 		return nil
 	}
 	v.judged.Do(func() { v.gate = w.shared.gate(w.kernel.HardDisk(f.fd, v.dev)) })
-	if v.gate == nil || w.Cache != BypassCache && len(w.kernel.Uncached(f.fd, f.scope())) == 0 {
-		return nil
+	if v.gate != nil && (w.Cache == BypassCache || len(w.kernel.Uncached(f.fd, f.scope())) > 0) {
+		return v.gate
 	}
-	return v.gate
+	return nil
 }
 
 func (f *file) readAhead() readAhead {
 	w, huge, direct := f.w, f.amount() >= hugeFile, f.cache.Direct
 	a := readAhead{blocks: 2 + f.feed.lag, lent: len(f.feed.lent), files: w.census.streaming}
-	a.big = f.fleeting || direct && f.amount() > smallChunk || f.streaming && (huge && w.census.streaming <= 2 || f.feed.elsewhere)
-	a.big = a.big && w.reader.pace.allowsBig()
-	a.async = huge && w.spareCores > 0 && f.long() && !direct && !f.feed.elsewhere
+	switch {
+	case !w.reader.pace.allowsBig():
+	case f.plan.piped(), direct && f.amount() > smallChunk:
+		a.big = true
+	case f.plan.large:
+		a.big = f.feed.elsewhere || huge && w.census.streaming <= 2
+	}
+	a.async = huge && w.spareCores > 0 && !direct && f.worthMoving()
 	if a.async || direct {
 		a.blocks = max(a.blocks, maxAhead)
 	}

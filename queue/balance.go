@@ -15,12 +15,19 @@ import (
 const longFile = 1 << 20
 
 func (f *file) long() bool {
-	return f.seekable && f.phase >= awaitingRoom && f.phase <= reading && f.extent.left() >= longFile
+	return f.plan.seekable() && f.phase >= awaitingRoom && f.phase <= reading && f.extent.left() >= longFile
 }
 
-// movable reports whether a file could go to another worker as it is.
-func (f *file) movable() bool {
-	return f.phase == awaitingRoom || f.phase == reading && f.source.resting() && len(f.feed.lent) == 0 && !f.feed.elsewhere
+func (f *file) worthMoving() bool { return f.plan.may(moveWorker) && f.long() }
+
+// atRest reports whether a file holds nothing of its worker's, and so could go to another.
+func (f *file) atRest() bool {
+	return f.phase == awaitingRoom || f.phase == reading && f.source.resting() && len(f.feed.lent) == 0
+}
+
+// readyToMove reports whether a file can be handed over now.
+func (f *file) readyToMove() bool {
+	return f.destination != nil && f.plan.may(moveWorker) && f.atRest()
 }
 
 // A chain is a long file, as last seen by its worker.
@@ -39,26 +46,26 @@ type load struct {
 	leaving int     // how many files have a destination
 }
 
-// A balancer makes the plans.
+// A balancer decides which files move.
 type balancer struct {
-	due    bool // long files have come or gone since the last
+	due    bool // long files have come or gone since it last did
 	chains []chain
 }
 
-// balance publishes the worker's long files, makes a plan if one is due, and marks the
+// balance publishes the worker's long files, rebalances if that is due, and marks the
 // files that are to go. The lock is held.
 func (w *worker) balance() {
 	r, s := w.run, w.station
 	s.chains, s.leaving = s.chains[:0], w.census.leaving
 	if s.long > 0 {
 		for _, f := range w.files {
-			if f.long() && !f.feed.elsewhere {
+			if f.worthMoving() {
 				s.chains = append(s.chains, chain{file: f, task: f.task, algorithms: f.Algorithms, left: f.extent.left()})
 			}
 		}
 	}
 	if r.balancer.due && r.claimed == r.tail && !slices.ContainsFunc(r.stations, (*station).inFlux) {
-		r.plan()
+		r.rebalance()
 	}
 	for _, c := range s.orders {
 		if slices.Contains(w.files, c.file) && c.file.task == c.task && c.file.long() {
@@ -71,7 +78,7 @@ func (w *worker) balance() {
 
 func (s *station) inFlux() bool { return len(s.orders)+s.leaving+len(s.inbox) > 0 }
 
-// handOver sends a movable file to its destination, unless the run has stopped.
+// handOver sends a file to its destination, unless the run has stopped.
 func (w *worker) handOver(f *file) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -85,7 +92,7 @@ func (w *worker) handOver(f *file) bool {
 	return true
 }
 
-func (r *run) plan() {
+func (r *run) rebalance() {
 	chains := r.balancer.chains[:0]
 	for i, s := range r.stations {
 		for _, c := range s.chains {

@@ -19,6 +19,7 @@ type descriptor struct {
 	fd       int  // or -1
 	borrowed bool // the caller's: its flags and position are shared with other processes
 	blocking bool // without O_NONBLOCK
+	atime    bool // without O_NOATIME
 	plain    bool // the ring may not or could not serve it
 	remote   bool // calls on it may be round trips
 	volume   *volume
@@ -40,21 +41,11 @@ func (d *descriptor) prepareRead(o *sysio.Op, offset int64) {
 	}
 }
 
-func (f *file) cacheMode() sysio.Avoid {
-	switch {
-	case f.w.Cache == DropCache:
-		return sysio.Drop
-	case f.Extra != nil && f.Extra.SpareCache:
-		return sysio.BypassAndSpare
-	}
-	return sysio.Bypass
-}
-
-// avoidCache prepares a stored file for a mode other than KeepCache. It may run on a
+// avoidCache prepares a stored file for reads that keep out of the page cache. It may run on a
 // helper. Only an extent aligns its reads for O_DIRECT.
-func (d *descriptor) avoidCache(k sysio.Kernel, mode sysio.Avoid, of disk.Scope, aligned bool) {
-	d.bypass = mode != sysio.Drop
-	d.cache = k.AvoidCache(mode, &d.volume.Policy, d.fd, of)
+func (d *descriptor) avoidCache(k sysio.Kernel, how sysio.Avoid, of disk.Scope, aligned bool) {
+	d.bypass = how != sysio.Drop
+	d.cache = k.AvoidCache(how, &d.volume.Policy, d.fd, of)
 	if d.cache.Direct && (!aligned || k.SetFlag(d.fd, unix.O_DIRECT, true) != nil) {
 		d.cache.Direct = false
 		d.readThroughCache(k)

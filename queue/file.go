@@ -45,22 +45,6 @@ type file struct {
 	fresh sysio.FileStat // at its end
 }
 
-// retries are what one attempt at a file leaves for the next.
-type retries struct {
-	leased     bool // someone holds a lease, which the open must wait for
-	device     bool // a block device
-	plainOpen  bool // the ring could not open it
-	foreign    bool // O_NOATIME was refused
-	unmappable bool // it changed or faulted under a mapping
-	unseekable bool // it refused a read at an offset
-	overstated bool // it ended no later than its span begins, though its size said otherwise
-	written    bool // it was overwritten while it was read
-	rereads    int
-	witness    *witness       // set while the same bytes are read for the second time
-	begun      sysio.FileStat // the version that was first read, if the job allows no other
-	starvation
-}
-
 // An attempt is the state of a file from its open to its close.
 type attempt struct {
 	descriptor
@@ -68,15 +52,14 @@ type attempt struct {
 	stat      sysio.FileStat
 	fifosRead uint64 // how many had been read when it was opened
 
+	plan   plan
 	source source
 	extent extent // the source, or what lies behind it, if seekable
 	span   span
 	at     int64 // the offset of the next byte from the source
 	blocks int64 // how many the source has delivered
 
-	seekable, mapped bool
-	fleeting         bool // not stored anywhere: each byte can be read only once
-	doubted          bool // it was touched while it was read
+	doubted bool // it was touched while it was read
 	admission
 	splitting
 	marking
@@ -86,12 +69,12 @@ type attempt struct {
 func (f *file) beginAttempt() {
 	f.attempt = attempt{}
 	f.fd, f.span = -1, spanOf(&f.Job)
-	if f.witness != nil {
-		f.span.to = f.witness.end
+	if f.first != nil {
+		f.span.to = f.first.end
 	}
 }
 
-func (f *file) repeatable() bool { return !f.fleeting && !f.borrowed && f.supply == nil }
+func (f *file) repeatable() bool { return !f.plan.piped() && !f.borrowed && f.supply == nil }
 
 func assert(holds bool, invariant string) {
 	if !holds {
@@ -152,7 +135,7 @@ func (f *file) awaitStat(into *sysio.FileStat, next phase) {
 }
 
 // leave ends an attempt. Once everything is given back, the file goes on from a phase:
-// finished, or one that leads to another attempt. For identifying, it stays open.
+// finished, or one that [file.startOver] has chosen. For identifying, it stays open.
 func (f *file) leave(then phase) { f.phase, f.then, f.destination = draining, then, nil }
 
 func (f *file) fail(action string, err error) {
@@ -162,10 +145,12 @@ func (f *file) fail(action string, err error) {
 
 func (f *file) drain() {
 	idle, _ := f.feed.settle()
-	if f.source != nil && !f.source.drain() || !idle {
+	drained := f.source == nil || f.source.drain()
+	if !drained || !idle {
 		return
 	}
-	if f.release() && f.then != identifying {
+	mustClose := f.release()
+	if mustClose && f.then != identifying {
 		f.w.closer.close(f.w.sys, &f.descriptor)
 	}
 	f.phase = f.then
@@ -196,7 +181,7 @@ func (f *file) release() (mustClose bool) {
 		return false
 	}
 	f.restoreCache(w.kernel)
-	if f.fleeting {
+	if f.plan.piped() {
 		w.shared.noteRead(f.stat.ID)
 		w.unblocked = true
 	}

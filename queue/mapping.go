@@ -102,7 +102,8 @@ func (m *mapping) request(r *reader, a readAhead) bool {
 		return false
 	}
 	m.lender, m.window = &r.windows, r.windows.get(e.d.fd, e.pos, length)
-	if m.cold = m.window == nil; m.cold {
+	if m.window == nil {
+		m.cold = true
 		return e.request(r, a)
 	}
 	e.skipTo(e.pos + length)
@@ -111,13 +112,9 @@ func (m *mapping) request(r *reader, a readAhead) bool {
 
 func (f *file) newMapping() *mapping {
 	a := f.Algorithms[0]
-	return &mapping{rest: &f.extent, solo: f.w.census.streaming > mappedBudget/mostWindow && a.Cost(2) >= 2*a.Cost(1) && a.Cost(8) >= 8*a.Cost(1)}
-}
-
-// worthMapping reports whether a seekable file should be read through a mapping.
-func (f *file) worthMapping() bool {
-	return canMap && f.amount() >= longFile && f.volume.Mappable && f.w.Cache == KeepCache && f.w.Limit == nil && !f.unmappable &&
-		f.gate == nil && len(f.feed.sinks) == 1 && !f.feed.elsewhere
+	crowded := f.w.census.streaming > mappedBudget/mostWindow
+	sharesNoLanes := func() bool { return a.Cost(2) >= 2*a.Cost(1) && a.Cost(8) >= 8*a.Cost(1) }
+	return &mapping{rest: &f.extent, solo: crowded && sharesNoLanes()}
 }
 
 // guarded calls hash, which may touch mapped windows, and notes a fault.
@@ -150,11 +147,10 @@ func (w *worker) recoverFromFault() {
 		}
 		switch {
 		case f.phase < reading || f.phase >= draining:
-		case f.part != nil:
-			f.leave(finished)
+		case f.plan.mapped():
+			f.startOver(mappingSpoilt)
 		default:
-			f.unmappable = f.unmappable || f.mapped
-			f.leave(unopened)
+			f.startOver(lanesSpoilt)
 		}
 	}
 }

@@ -17,7 +17,6 @@ var epoch = time.Now()
 
 // marking is a file's share in that.
 type marking struct {
-	saves    bool
 	markedAt int64         // the offset of the last mark
 	markDue  time.Duration // since epoch
 }
@@ -37,14 +36,15 @@ func (f *file) identity() []byte {
 
 // takeUpMarks readies a file whose sinks are empty for what its job asks of marks.
 func (f *file) takeUpMarks() {
-	if f.Extra == nil || !f.streaming || !f.seekable || f.device || f.feed.elsewhere || !f.entire() {
-		return
+	if f.plan.may(resumeMark) {
+		if m := f.Extra.Resume; m.Offset() <= f.stat.Size && f.restore(m.States(f.identity())) {
+			f.at = m.Offset()
+			f.extent.skipTo(f.at)
+		}
 	}
-	if m := f.Extra.Resume; m != nil && m.Offset() <= f.stat.Size && f.restore(m.States(f.identity())) {
-		f.at = m.Offset()
-		f.extent.skipTo(f.at)
+	if f.plan.may(saveMarks) {
+		f.marking = marking{f.at, time.Since(epoch) + markEvery}
 	}
-	f.marking = marking{f.Extra.Save != nil, f.at, time.Since(epoch) + markEvery}
 }
 
 // restore gives each sink its state, or leaves them all empty.
@@ -72,7 +72,7 @@ func (f *file) mark() {
 	for i, s := range f.feed.sinks {
 		var err error
 		if states[i], err = laneOf(s).stream.MarshalBinary(); err != nil {
-			f.saves = false
+			f.plan.forbid(saveMarks)
 			return
 		}
 	}
@@ -83,7 +83,7 @@ func (f *file) mark() {
 // markAll saves the places of a worker whose run has stopped.
 func (w *worker) markAll() {
 	for _, f := range w.files {
-		for f.saves && f.phase == reading && w.stopped.Load() { // and not a panic
+		for f.plan.may(saveMarks) && f.phase == reading && w.stopped.Load() { // and not a panic
 			if idle, _ := f.feed.settle(); idle {
 				f.mark()
 				break

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file opens a file, and decides from its kind how it is to be read.
+// This file opens a file, and finds out what its plan depends on.
 
 // A forecast is what a worker expects of the next file, going by the last.
 type forecast struct {
@@ -30,6 +30,7 @@ func (f *file) open() {
 	}
 	if f.supply != nil {
 		f.volume, f.phase = &noVolume, starting
+		f.makePlan()
 		return
 	}
 	if f.File != nil {
@@ -42,11 +43,11 @@ func (f *file) open() {
 	}
 	// Without O_NONBLOCK, opening a FIFO waits for a writer who may never come.
 	flags := unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_LARGEFILE
-	f.blocking = f.leased || f.device
+	f.blocking = f.setbacks.has(leased | isDevice)
 	if !f.blocking {
 		flags |= unix.O_NONBLOCK
 	}
-	if !f.foreign && !w.forecast.foreign { // spares a write to each inode
+	if !f.setbacks.has(notOwner) && !w.forecast.foreign { // spares a write to each inode
 		flags |= unix.O_NOATIME
 	}
 	if f.Accept == RegularOnly {
@@ -55,9 +56,9 @@ func (f *file) open() {
 	f.path = append(append(f.path[:0], f.Path...), 0)
 	f.fifosRead = w.shared.streamsRead.Load()
 	// The ring opens a cached name on this thread, however long the server then takes.
-	f.remote = !f.leased && (w.forecast.volume == nil || w.forecast.volume.remote())
+	f.remote = !f.setbacks.has(leased) && (w.forecast.volume == nil || w.forecast.volume.remote())
 	// It also adds O_NONBLOCK to its first try, and so opens a drive without a medium.
-	plain := f.plainOpen || f.device || len(f.path) > unix.PathMax
+	plain := f.setbacks.has(ringRefused|isDevice) || len(f.path) > unix.PathMax
 	f.await(sysio.Op{Kind: sysio.OpOpen, Buf: f.path, Flags: flags, Plain: plain, Remote: f.remote}, opening)
 }
 
@@ -65,57 +66,71 @@ func (f *file) opened() {
 	c := &f.control
 	switch err := c.Err(); {
 	case err == nil:
-		f.fd, f.foreign = c.Res, c.Flags&unix.O_NOATIME == 0
+		f.fd, f.atime = c.Res, c.Flags&unix.O_NOATIME == 0
 		f.awaitStat(&f.stat, identifying)
 	case isShortage(err):
 		f.starve(err)
-	case err == unix.EAGAIN && !f.leased:
-		f.leased, f.phase = true, unopened
+	case err == unix.EAGAIN && !f.setbacks.has(leased):
+		f.startOver(leased)
 	case err == unix.EPERM && c.Flags&unix.O_NOATIME != 0:
-		f.foreign, f.w.forecast.foreign, f.phase = true, true, unopened
+		f.w.forecast.foreign = true
+		f.startOver(notOwner)
 	case c.Interrupted():
-		f.plainOpen, f.phase = true, unopened
+		f.startOver(ringRefused)
 	default:
 		f.fail("open", err)
 	}
 }
 
 func (f *file) identify() {
-	w, kind := f.w, f.stat.Kind
-	stored := kind == unix.S_IFREG || kind == unix.S_IFBLK
-	switch err := f.control.Err(); {
+	switch err, kind := f.control.Err(), f.stat.Kind; {
 	case err != nil:
 		f.fail("stat", err)
-		return
 	case kind == unix.S_IFDIR:
 		f.fail("read", unix.EISDIR)
-		return
-	case (f.Accept > StoredFile || f.header() != nil) && kind != unix.S_IFREG, f.Accept == StoredFile && !stored:
+	case !f.accepts(kind):
 		f.fail("open", ErrKind)
-		return
-	case kind == unix.S_IFBLK && !f.borrowed && !f.device:
-		f.device = true
-		f.leave(unopened)
-		return
-	case !stored:
-		f.volume, f.remote, f.fleeting, f.stat.Size, f.phase = &noVolume, false, true, 0, awaitingTurn
-		return
+	case kind == unix.S_IFBLK && !f.borrowed && !f.setbacks.has(isDevice):
+		f.startOver(isDevice)
+	case isStored(kind):
+		f.identifyStored()
+	default:
+		f.volume, f.remote, f.stat.Size, f.phase = &noVolume, false, 0, awaitingTurn
+		f.makePlan()
 	}
-	if f.foreign && int(f.stat.Owner) == euid() {
+}
+
+func (j *Job) accepts(kind uint32) bool {
+	switch {
+	case j.Accept > StoredFile, j.header() != nil:
+		return kind == unix.S_IFREG
+	case j.Accept == StoredFile:
+		return isStored(kind)
+	}
+	return true
+}
+
+func (f *file) identifyStored() {
+	w := f.w
+	if f.atime && int(f.stat.Owner) == euid() {
 		w.forecast.foreign = w.kernel.SetFlag(f.fd, unix.O_NOATIME, true) != nil
 	}
 	f.volume = w.volumeOf(f)
-	f.plain, f.remote = f.plainOpen || !f.volume.Ring, f.volume.remote()
+	f.plain, f.remote = f.setbacks.has(ringRefused) || !f.volume.Ring, f.volume.remote()
 	if f.Extra != nil && f.Extra.Opened != nil && f.volume.Ring && f.span == wholeFile {
 		f.Extra.Opened(f.fd)
 	}
-	// Files in /proc and /sys have no blocks, and make up their sizes.
-	f.seekable = !f.borrowed && !f.unseekable && (f.volume.ExactSizes || f.stat.Allocated && f.stat.Size > 0 || f.stat.Size > smallChunk || kind == unix.S_IFBLK)
+	f.makePlan()
 	f.extent.d, f.extent.reads, f.extent.size = &f.descriptor, &f.reads, f.stat.Size
-	if f.seekable && f.span != wholeFile {
+	if f.plan.seekable() && f.span != wholeFile {
 		f.place()
 	}
 	f.phase = awaitingLink
+}
+
+func (f *file) makePlan() {
+	x := facts{&f.w.Options, &f.Job, f.span, &f.stat, &f.volume.Policy, f.setbacks}
+	f.plan = x.plan()
 }
 
 // takeTurn starts on a stream or a borrowed file, once every earlier job has finished.

@@ -12,65 +12,45 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file moves bytes from a file's source to its sinks, and decides at the end
-// whether they were the file.
+// This file moves bytes from a file's source to its sinks.
 
-const maxRereads = 3
-
-var (
-	errDeviceShrank  = errors.New("the device lost its size while it was read")
-	errPartsOfStream = errors.New("it cannot seek, so its parts cannot be read side by side")
-)
+var errPartsOfStream = errors.New("it cannot seek, so its parts cannot be read side by side")
 
 func (f *file) start() {
 	w := f.w
-	if f.streaming && f.writtenLately() && !f.mayHaveWriters() {
-		w.kernel.AwaitWrite(f.fd, f.stat.Size) // whose mtime the stat has already seen
-	}
 	switch err := f.feed.attach(&w.hasher, f.Algorithms, f.amount(), f.repeatable()); {
 	case isShortage(err):
 		f.starve(err)
+		return
 	case err != nil:
 		f.fail("hash", err)
-	case f.mayHaveWriters():
-		f.awaitWriters()
-	case w.Cache == KeepCache || f.supply != nil || f.stat.Size == 0 && f.volume.ExactSizes:
-		f.phase = preparing
-	case f.fleeting: // whoever writes it may have read a cache
-		f.cache.Doubtful, f.phase = w.Cache == BypassCache, preparing
-	default:
-		avoid := func() { f.avoidCache(w.kernel, f.cacheMode(), f.scope(), f.seekable) }
-		f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: avoid, Plain: true, Remote: f.remote}, preparing)
+		return
 	}
+	if f.feed.elsewhere {
+		f.plan.hashedElsewhere()
+	}
+	f.checkWriters()
+	if f.plan.avoid == 0 {
+		f.cache.Doubtful = f.plan.piped() && w.Cache == BypassCache // whoever writes it may have read a cache
+		f.phase = preparing
+		return
+	}
+	avoid := func() { f.avoidCache(w.kernel, f.plan.avoid, f.scope(), f.plan.seekable()) }
+	f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: avoid, Plain: true, Remote: f.remote}, preparing)
 }
 
 // lately is how long after its mtime a file may still be changing under it: one write of
 // 2 GiB to a slow disk, or a dirty page that the kernel has not written back.
 const lately = 15 * time.Minute
 
-func (f *file) writtenLately() bool {
-	local := f.seekable && !f.device && !f.borrowed && !f.volume.LatencyBound
-	return local && f.stat.Size > 0 && time.Since(time.Unix(f.stat.Mtime.Unix())) < lately
-}
-
-// mayHaveWriters reports whether it is worth the write-back that exposes a mapping's stores.
-func (f *file) mayHaveWriters() bool { return (f.w.Stable || f.written) && f.writtenLately() }
-
-// awaitWriters leaves the wait to a helper, unless the file is too small to cause one.
-func (f *file) awaitWriters() {
-	w := f.w
-	prepare := func() {
-		w.kernel.AwaitWriters(f.fd, f.stat.Size)
-		if w.Cache != KeepCache {
-			f.avoidCache(w.kernel, f.cacheMode(), f.scope(), true)
-		}
+func (f *file) checkWriters() {
+	switch {
+	case f.plan.writers == ignoreWriters, time.Since(time.Unix(f.stat.Mtime.Unix())) >= lately:
+	case f.plan.writers == awaitWrite:
+		f.w.kernel.AwaitWrite(f.fd, f.stat.Size)
+	default:
+		f.w.kernel.AwaitWriters(f.fd, f.stat.Size)
 	}
-	if f.streaming || w.Cache != KeepCache {
-		f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: prepare, Plain: true}, preparing)
-		return
-	}
-	prepare()
-	f.phase = preparing
 }
 
 func (f *file) prepared() {
@@ -79,7 +59,8 @@ func (f *file) prepared() {
 		return
 	}
 	if f.Extra != nil && f.Extra.Once {
-		if f.begun = cmp.Or(f.begun, f.stat); f.begun != f.stat {
+		f.begun = cmp.Or(f.begun, f.stat)
+		if f.begun != f.stat {
 			f.fail("read", extra.ErrChanged)
 			return
 		}
@@ -87,7 +68,6 @@ func (f *file) prepared() {
 	if f.stat.Kind == unix.S_IFIFO {
 		f.w.kernel.GrowPipe(f.fd, 4*bigChunk) // fewer wake-ups; may be refused
 	}
-	f.mapped = f.seekable && f.worthMapping()
 	f.takeUpMarks()
 	f.source, f.phase = f.newSource(), reading
 	if header := f.header(); header != nil {
@@ -97,15 +77,15 @@ func (f *file) prepared() {
 }
 
 func (f *file) newSource() source {
-	switch {
-	case f.supply != nil:
+	switch f.plan.source {
+	case fromReader:
 		return f.supply
-	case !f.seekable:
-		return newStream(&f.descriptor, f.stat.Kind, f.span.to)
-	case f.mapped:
+	case fromOffsets:
+		return &f.extent
+	case fromMapping:
 		return f.newMapping()
 	}
-	return &f.extent
+	return newStream(&f.descriptor, f.stat.Kind, f.span.to)
 }
 
 // pump gives the sinks what has been read, and asks for more.
@@ -113,10 +93,10 @@ func (f *file) pump() (moved bool) {
 	w := f.w
 	for {
 		idle, room := f.feed.settle()
-		if idle && len(f.feed.sinks) > 1 {
+		if idle && f.plan.may(spreadSinks) {
 			f.spread()
 		}
-		if idle && f.saves && time.Since(epoch) >= f.markDue {
+		if idle && f.plan.may(saveMarks) && time.Since(epoch) >= f.markDue {
 			f.mark()
 		}
 		if f.at >= f.span.to {
@@ -137,9 +117,9 @@ func (f *file) pump() (moved bool) {
 		}
 	}
 	if f.destination != nil {
-		return moved || f.movable()
+		return moved || f.readyToMove()
 	}
-	if f.streaming || f.fleeting {
+	if f.plan.large {
 		f.trimCache(w.kernel, f.at)
 		f.split()
 	}
@@ -162,7 +142,7 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 		switch {
 		case f.part != nil: // it fell short
 			f.leave(finished)
-		case f.mapped && !sinksIdle: // a window can change until it has been hashed
+		case f.plan.mapped() && !sinksIdle: // a window can change until it has been hashed
 			return false
 		case f.mustVerify():
 			f.awaitStat(&f.fresh, verifying)
@@ -177,7 +157,7 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 		}
 		f.readAsStream()
 	default:
-		if f.supply == nil && !f.fleeting {
+		if f.plan.stored() {
 			err = &disk.ReadError{Offset: f.at, Err: err}
 		}
 		f.fail("read", err)
@@ -188,17 +168,14 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 // readAsStream goes on with a file that has refused a read at an offset.
 func (f *file) readAsStream() {
 	switch {
-	case f.part != nil:
-		f.leave(finished)
 	case f.Extra != nil && f.Extra.Continues: // each part would read all those before it
 		f.fail("read", errPartsOfStream)
-	case f.at > 0:
-		f.unseekable = true
-		f.leave(unopened)
+	case f.at > 0, f.part != nil:
+		f.startOver(seekRefused)
 	case f.cache.Direct && f.giveUpDirect(f.w.kernel) != nil:
 		f.fail("read", unix.ESPIPE)
 	default:
-		f.seekable, f.mapped, f.saves = false, false, false
+		f.plan.withoutOffsets()
 		f.source = f.newSource()
 	}
 }
@@ -206,72 +183,9 @@ func (f *file) readAsStream() {
 // sinkFailed fails the file, or starts it over if the ring cancelled a send or a receive:
 // it does that when it cannot start a helper thread, as on Linux 6.1 with a signal pending.
 func (f *file) sinkFailed(err error) {
-	if errors.Is(err, unix.ECANCELED) && f.repeatable() && f.rereads < maxRereads {
-		f.rereads++
-		f.leave(unopened)
+	if errors.Is(err, unix.ECANCELED) && f.repeatable() && f.mayReread() {
+		f.startOver(sendCancelled)
 		return
 	}
 	f.fail("hash", err)
-}
-
-// mustVerify reports whether a file at its end needs another look. Unless the run is
-// Stable, that is only if it took several reads, or may have been cut short: a direct read
-// then returns zeros that it never held.
-func (f *file) mustVerify() bool {
-	return !f.fleeting && f.supply == nil &&
-		(f.w.Stable || f.mayBeTorn() || f.witness != nil || f.mapped || f.at < min(f.stat.Size, f.span.to) || f.w.Cache != KeepCache || f.beliesHeader())
-}
-
-func (f *file) beliesHeader() bool {
-	return f.header() != nil && f.at != f.stat.Size
-}
-
-// verify has a file read again if its bytes may not all be of one version of it.
-func (f *file) verify() {
-	was, now, err := &f.stat, &f.fresh, f.control.Err()
-	endedEarly := f.seekable && f.at < min(was.Size, f.span.to)
-	changed := err != nil || now.Size < was.Size || endedEarly && f.volume.ExactSizes || f.beliesHeader()
-	if f.w.Stable && !f.borrowed {
-		changed = changed || f.touched() || f.seekable && f.at != now.Size && f.at < f.span.to
-	}
-	if changed {
-		f.witness = nil
-	}
-	switch {
-	case was.Kind == unix.S_IFBLK && err == nil && (endedEarly || now.Size < was.Size):
-		f.fail("read", errDeviceShrank) // read again, it might pass for an empty one
-	case f.mapped && changed:
-		f.unmappable = true
-		f.leave(unopened)
-	case !changed && endedEarly && f.at == f.span.from && f.at > 0 && !f.overstated: // nothing shows that it reaches so far
-		f.overstated = true
-		f.leave(unopened)
-	case !changed:
-		f.weigh()
-	case f.borrowed || f.rereads == maxRereads:
-		f.fail("read", cmp.Or(err, ErrChanged))
-	default:
-		f.rereads++
-		f.leave(unopened) // the name may belong to another file by now
-	}
-}
-
-func (f *file) sum() {
-	if !f.span.coveredBy(f.at) {
-		f.fail("read", extra.ErrShort)
-		return
-	}
-	if !f.feed.end(&f.w.hasher) {
-		return
-	}
-	sums, err := f.feed.sums(&f.w.hasher)
-	if err != nil {
-		f.sinkFailed(err)
-		return
-	}
-	if !f.believes(sums) {
-		return
-	}
-	f.Digests, f.Size, f.Cached = sums, f.span.in(f.at), f.cache.Doubtful && (f.at > 0 || f.fleeting)
-	f.leave(finished)
 }

@@ -69,8 +69,10 @@ func (r *relay) release(h *hasher) {
 // sinks are idle.
 func (f *file) spread() {
 	w, sinks := f.w, f.feed.sinks
-	// The wait for the first chunks lets other long files show themselves.
-	if w.coresEach < 2 || f.feed.elsewhere || f.at-f.span.from < bigChunk || max(f.amount(), f.at-f.span.from) < hugeFile || f.destination != nil || f.saves {
+	done := f.at - f.span.from
+	begun := done >= bigChunk // the wait for the first chunks lets other long files show themselves
+	huge := max(f.amount(), done) >= hugeFile
+	if w.coresEach < 2 || !begun || !huge || f.destination != nil {
 		return
 	}
 	cost := func(s sink) float64 { return laneOf(s).algorithm.Cost(1) }
@@ -86,4 +88,5 @@ func (f *file) spread() {
 		}
 	}
 	f.feed.elsewhere, f.feed.lag = true, relayDepth
+	f.plan.hashedElsewhere()
 }

@@ -120,7 +120,7 @@ func (w *worker) hasRoom() bool {
 func (w *worker) wait() error {
 	r, s, inFlight := w.run, w.station, w.sys.InFlight() > 0
 	r.mu.Lock()
-	r.tell(!inFlight || r.claimed == r.tail || w.census.fleeting > 0)
+	r.tell(!inFlight || r.claimed == r.tail || w.census.piped > 0)
 	s.wantsWork = w.hasRoom()
 	missed := s.wantsWork && r.claimed < r.tail
 	r.mu.Unlock()

@@ -83,7 +83,8 @@ func (s *sharedFiles) consult(stat sysio.FileStat, r *Result) (first *link, wait
 		wait = true
 	default:
 		r.Digests, r.Size, r.Cached = cloneSums(l.digests), l.size, l.cached
-		if l.unseen--; l.unseen == 0 {
+		l.unseen--
+		if l.unseen == 0 {
 			delete(s.links, stat.ID)
 		}
 	}

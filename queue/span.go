@@ -47,10 +47,11 @@ func (s span) coveredBy(offset int64) bool {
 func (f *file) toRead() disk.Range {
 	s, size := f.span, f.stat.Size
 	r := disk.Range{Start: min(s.from, size), End: size}
-	if s.in(size) == 0 || f.overstated {
+	if s.in(size) == 0 || f.setbacks.has(overstated) {
 		r.Start = max(r.Start-1, 0)
 	}
-	if r.Start &^= directAlign - 1; s.to < size {
+	r.Start &^= directAlign - 1
+	if s.to < size {
 		r.End = min((s.to+directAlign-1)&^(directAlign-1), size)
 	}
 	return r
@@ -62,10 +63,11 @@ const kernelReadAhead = 32 << 20
 // scope returns the part of the file whose place in the page cache matters.
 func (f *file) scope() disk.Scope {
 	s := disk.Scope{Range: f.toRead(), Size: f.stat.Size}
-	if !f.seekable {
+	if !f.plan.seekable() {
 		s.Start = 0
 	}
-	if s.Start &^= int64(os.Getpagesize() - 1); f.w.Cache == DropCache {
+	s.Start &^= int64(os.Getpagesize() - 1)
+	if f.w.Cache == DropCache {
 		s.End += min(kernelReadAhead, s.Size-s.End)
 	}
 	return s
@@ -74,7 +76,8 @@ func (f *file) scope() disk.Scope {
 // place points a seekable file's extent at its span.
 func (f *file) place() {
 	e, r := &f.extent, f.toRead()
-	if e.skipTo(r.Start); r.End < f.stat.Size {
+	e.skipTo(r.Start)
+	if r.End < f.stat.Size {
 		e.limit = r.End
 	}
 	f.at = r.Start
@@ -84,15 +87,12 @@ func (f *file) place() {
 func (f *file) amount() int64 { return f.span.in(f.stat.Size) }
 
 // header returns the function that gives what is hashed before the file, or nil.
-func (f *file) header() func(size int64) []byte {
-	if f.Extra == nil {
+func (j *Job) header() func(size int64) []byte {
+	if j.Extra == nil {
 		return nil
 	}
-	return f.Extra.Header
+	return j.Extra.Header
 }
-
-// entire reports whether the message is the file: all of it, and nothing else.
-func (f *file) entire() bool { return f.span == wholeFile && f.header() == nil }
 
 // A keptBlock's owner has no use for it afterwards.
 type keptBlock struct{}

@@ -24,19 +24,21 @@ type part struct {
 type splitting struct {
 	part  *part   // set if the file is only that
 	parts []*part // that follow its extent's limit
-	whole bool    // it is not to be split
 }
 
 // split shares what is left of a file with the workers that have no long one.
 func (f *file) split() {
 	w, e := f.w, &f.extent
-	// The wait for the first chunks lets other long files show themselves.
-	if w.spareCores == 0 || f.whole || !f.entire() || !f.long() || e.limit != 0 || e.pos < bigChunk || e.size-e.ahead < 3*leastPart ||
-		w.Cache != KeepCache || w.Limit != nil || f.gate != nil || len(f.feed.sinks) != 1 || f.feed.elsewhere {
+	if w.spareCores == 0 || !f.plan.may(splitTree) {
+		return
+	}
+	begun := e.pos >= bigChunk // the wait for the first chunks lets other long files show themselves
+	if !begun || e.limit != 0 || e.size-e.ahead < 3*leastPart {
 		return
 	}
 	tree := laneOf(f.feed.sinks[0])
-	if f.whole = tree.stream.Part(0) == nil; f.whole {
+	if tree.stream.Part(0) == nil { // its hash is no tree
+		f.plan.forbid(splitTree)
 		return
 	}
 	w.mu.Lock()
@@ -51,17 +53,17 @@ func (f *file) split() {
 	start := (e.ahead + length) &^ (digest.PartSize - 1)
 	for _, s := range idle {
 		fd, err := w.kernel.Dup(f.fd)
-		if f.whole = err != nil; f.whole {
+		if err != nil {
+			f.plan.forbid(splitTree)
 			return
 		}
 		if e.limit == 0 {
 			e.limit = start
 		}
 		p := w.newFile(&task{Result: Result{Job: f.Job}}, f.seq)
-		p.descriptor, p.stat, p.seekable, p.streaming = f.descriptor, f.stat, true, true
+		p.descriptor, p.stat, p.plan, p.streaming = f.descriptor, f.stat, f.plan.forPart(), true
 		p.fd, p.phase, p.part = fd, reading, &part{end: start + length}
 		p.extent = extent{d: &p.descriptor, reads: &p.reads, size: e.size, pos: start, ahead: start, limit: p.part.end}
-		p.mapped = f.mapped
 		p.source = p.newSource()
 		p.feed.sinks = append(p.feed.sinks, &laneSink{algorithm: tree.algorithm, stream: tree.stream.Part(start)})
 		f.parts, start = append(f.parts, p.part), p.part.end
@@ -84,7 +86,8 @@ func (f *file) atLimit() bool {
 		return false
 	}
 	if p.stream == nil {
-		f.whole, f.parts = true, nil
+		f.parts = nil
+		f.plan.forbid(splitTree)
 	} else {
 		tree.Join(p.stream)
 		e.skipTo(p.end)

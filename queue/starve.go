@@ -32,10 +32,10 @@ func (f *file) starve(err error) {
 	switch {
 	case time.Since(f.since) > patience:
 		f.fail("open", err)
-	case f.borrowed || f.fleeting:
+	case f.borrowed || f.plan.piped():
 		f.phase = starved
 	default: // make way for a file that has come further
-		f.leave(starved)
+		f.startOver(noDescriptor)
 	}
 }
 

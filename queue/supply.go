@@ -101,10 +101,12 @@ func (r *run) supply(job Job) bool {
 			n, err = fill(job.Extra.Reader, room)
 			b = r.slabs.lend(room[:n])
 		}
-		if s.add(b, err); !pushed && !r.push(job, s) {
+		s.add(b, err)
+		if !pushed && !r.push(job, s) {
 			return false
 		}
-		if pushed = true; err != nil || r.stopped.Load() {
+		pushed = true
+		if err != nil || r.stopped.Load() {
 			return err != nil
 		}
 	}
@@ -150,7 +152,8 @@ func fill(from io.Reader, room []byte) (n int, err error) {
 func (s *supply) add(b block, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err = err; s.closed || len(b.data) == 0 {
+	s.err = err
+	if s.closed || len(b.data) == 0 {
 		b.owner.recycle(b.data)
 	} else {
 		s.blocks = append(s.blocks, b)

@@ -50,7 +50,7 @@ type census struct {
 	crowded               int // waiting for a place among those
 	queued                int // waiting for their turn
 	holding               int // will close a descriptor without waiting for an earlier job
-	fleeting              int // may wait for ever
+	piped                 int // may wait for ever
 }
 
 func (c *census) count(f *file) {
@@ -61,12 +61,12 @@ func (c *census) count(f *file) {
 	}
 	add(&c.long, f.long())
 	add(&c.leaving, f.destination != nil)
-	add(&c.mapped, f.mapped)
+	add(&c.mapped, f.plan.mapped())
 	add(&c.streaming, f.streaming)
 	add(&c.crowded, f.phase == awaitingRoom)
 	add(&c.queued, f.phase == awaitingTurn)
 	add(&c.holding, f.fd >= 0 && f.phase != awaitingTurn && f.phase != starved)
-	add(&c.fleeting, f.fleeting)
+	add(&c.piped, f.plan.piped())
 }
 
 func work(r *run, s *station) {
@@ -191,11 +191,11 @@ func (w *worker) hash(starved bool) (moved bool) {
 func (w *worker) stepAll() (moved bool) {
 	var counted census
 	w.files = slices.DeleteFunc(w.files, func(f *file) bool {
-		if f.destination != nil && f.movable() && w.handOver(f) {
+		if f.readyToMove() && w.handOver(f) {
 			moved = true
 			return true
 		}
-		if f.mapped {
+		if f.plan.mapped() {
 			moved = w.guarded(f.step) || moved
 		} else {
 			moved = f.step() || moved
@@ -204,7 +204,7 @@ func (w *worker) stepAll() (moved bool) {
 			w.unused = append(w.unused, f)
 			return true
 		}
-		if f.destination != nil && (f.feed.elsewhere || !f.long()) {
+		if f.destination != nil && !f.worthMoving() {
 			f.destination, moved = nil, true
 		}
 		counted.count(f)
