@@ -54,6 +54,18 @@ func ExampleRun_stream() {
 	// Output: [900150983cd24fb0d6963f7d28e17f72 352441c2]
 }
 
+// Hash bytes that are in no file.
+func ExampleRun_reader() {
+	job := queue.Job{Path: "greeting", Reader: strings.NewReader("abc"), Algorithms: []*digest.Algorithm{digest.Builtin("md5")}}
+	for result, err := range queue.Run(context.Background(), slices.Values([]queue.Job{job}), queue.Options{}) {
+		if err != nil || result.Err != nil {
+			log.Fatal(err, result.Err)
+		}
+		fmt.Printf("%x  %s\n", result.Digests[0], result.Path)
+	}
+	// Output: 900150983cd24fb0d6963f7d28e17f72  greeting
+}
+
 // Verify a checksum list.
 func ExampleRunTagged() {
 	list := manifest.NewReader(strings.NewReader("MD5 (/dev/null) = d41d8cd98f00b204e9800998ecf8427e\n"), manifest.Options{})

@@ -1,94 +1,63 @@
 package queue
 
 import (
-	"fmt"
-	"time"
-
-	"github.com/kdigest/kdigest/internal/extra"
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 )
 
-// This file saves a file's place now and then, and goes on from one.
+// A Mark is a place inside a file, as bytes that can be stored. It names one version of
+// the file, and has the state of each hash up to there. That includes some of the file's
+// bytes, so keep it as private as the file.
+type Mark []byte
 
-// markEvery is a variable for tests.
-var markEvery = 500 * time.Millisecond
+const (
+	markFormat = 1
+	markHead   = 1 + 8 // the format and the offset
+)
 
-// epoch makes a reading of the clock one call, where time.Now makes two.
-var epoch = time.Now()
-
-// marking is a file's share in that.
-type marking struct {
-	markedAt int64         // the offset of the last mark
-	markDue  time.Duration // since epoch
+// newMark joins an offset, what identifies the file and the algorithms, and the states.
+func newMark(offset int64, identity []byte, states [][]byte) Mark {
+	m := binary.LittleEndian.AppendUint64([]byte{markFormat}, uint64(offset))
+	for _, field := range append([][]byte{identity}, states...) {
+		m = append(binary.AppendUvarint(m, uint64(len(field))), field...)
+	}
+	return binary.LittleEndian.AppendUint32(m, crc32.ChecksumIEEE(m))
 }
 
-// identity names one version of the file, as hashed by the job's algorithms.
-func (f *file) identity() []byte {
-	st := f.stat
-	id := fmt.Appendf(nil, "%d %d.%d", st.Size, st.Mtime.Sec, st.Mtime.Nsec)
-	if !f.volume.ForgetsInodes {
-		id = fmt.Appendf(id, " %d.%d %d", st.Ctime.Sec, st.Ctime.Nsec, st.ID.Ino)
+// Offset returns how many of the file's bytes lie before the mark, or 0 if it is damaged.
+func (m Mark) Offset() int64 {
+	end := len(m) - crc32.Size
+	if end < markHead || m[0] != markFormat || crc32.ChecksumIEEE(m[:end]) != binary.LittleEndian.Uint32(m[end:]) {
+		return 0
 	}
-	for _, a := range f.Algorithms {
-		id = append(append(id, ' '), a.Name()...)
-	}
-	return id
+	return max(int64(binary.LittleEndian.Uint64(m[1:])), 0)
 }
 
-// takeUpMarks readies a file whose sinks are empty for what its job asks of marks.
-func (f *file) takeUpMarks() {
-	if f.plan.may(resumeMark) {
-		if m := f.Extra.Resume; m.Offset() <= f.stat.Size && f.restore(m.States(f.identity())) {
-			f.at = m.Offset()
-			f.extent.skipTo(f.at)
+// states returns nil unless the mark is intact and was made with that identity.
+func (m Mark) states(identity []byte) (states [][]byte) {
+	if m.Offset() == 0 {
+		return nil
+	}
+	for rest := m[markHead : len(m)-crc32.Size]; len(rest) > 0; {
+		length, n := binary.Uvarint(rest)
+		if n <= 0 || length > uint64(len(rest)-n) {
+			return nil
 		}
+		states, rest = append(states, rest[n:][:length]), rest[n:][length:]
 	}
-	if f.plan.may(saveMarks) {
-		f.marking = marking{f.at, time.Since(epoch) + markEvery}
+	if len(states) == 0 || !bytes.Equal(states[0], identity) {
+		return nil
 	}
+	return states[1:]
 }
 
-// restore gives each sink its state, or leaves them all empty.
-func (f *file) restore(states [][]byte) bool {
-	if len(states) != len(f.feed.sinks) {
+// Follows reports whether two marks are of one version of a file, by the same algorithms.
+func (m Mark) Follows(earlier Mark) bool {
+	if m.Offset() == 0 {
 		return false
 	}
-	for i, s := range f.feed.sinks {
-		if laneOf(s).stream.UnmarshalBinary(states[i]) != nil {
-			for _, earlier := range f.feed.sinks[:i] {
-				laneOf(earlier).stream.Reset()
-			}
-			return false
-		}
-	}
-	return true
-}
-
-// mark saves the file's place, if it has moved since the last time. The sinks are idle.
-func (f *file) mark() {
-	if f.at == f.markedAt {
-		return
-	}
-	states := make([][]byte, len(f.feed.sinks))
-	for i, s := range f.feed.sinks {
-		var err error
-		if states[i], err = laneOf(s).stream.MarshalBinary(); err != nil {
-			f.plan.forbid(saveMarks)
-			return
-		}
-	}
-	f.markedAt, f.markDue = f.at, time.Since(epoch)+markEvery
-	f.Extra.Save(f.Path, time.Unix(f.stat.Mtime.Unix()), extra.NewMark(f.at, f.identity(), states))
-}
-
-// markAll saves the places of a worker whose run has stopped.
-func (w *worker) markAll() {
-	for _, f := range w.files {
-		for f.plan.may(saveMarks) && f.phase == reading && w.stopped.Load() { // and not a panic
-			if idle, _ := f.feed.settle(); idle {
-				f.mark()
-				break
-			}
-			w.hash(true)
-		}
-	}
+	rest := m[markHead:]
+	length, n := binary.Uvarint(rest)
+	return n > 0 && length <= uint64(len(rest)-n) && earlier.states(rest[n:][:length]) != nil
 }

@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -22,11 +21,9 @@ var euid = sync.OnceValue(os.Geteuid)
 
 func (f *file) open() {
 	w := f.w
-	for _, a := range f.Algorithms {
-		if a.NeedsKey() {
-			f.fail("hash", fmt.Errorf("%s needs a key", a.Name()))
-			return
-		}
+	if err := f.check(); err != nil {
+		f.fail("hash", err)
+		return
 	}
 	if f.supply != nil {
 		f.volume, f.phase = &noVolume, starting
@@ -100,16 +97,6 @@ func (f *file) identify() {
 	}
 }
 
-func (j *Job) accepts(kind uint32) bool {
-	switch {
-	case j.Accept > StoredFile, j.header() != nil:
-		return kind == unix.S_IFREG
-	case j.Accept == StoredFile:
-		return isStored(kind)
-	}
-	return true
-}
-
 func (f *file) identifyStored() {
 	w := f.w
 	if f.atime && int(f.stat.Owner) == euid() {
@@ -117,8 +104,8 @@ func (f *file) identifyStored() {
 	}
 	f.volume = w.volumeOf(f)
 	f.plain, f.remote = f.setbacks.has(ringRefused) || !f.volume.Ring, f.volume.remote()
-	if f.Extra != nil && f.Extra.Opened != nil && f.volume.Ring && f.span == wholeFile {
-		f.Extra.Opened(f.fd)
+	if f.Opened != nil && f.volume.Ring && f.span == wholeFile {
+		f.Opened(f.fd)
 	}
 	f.makePlan()
 	f.extent.d, f.extent.reads, f.extent.size = &f.descriptor, &f.reads, f.stat.Size

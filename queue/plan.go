@@ -73,18 +73,18 @@ func (x *facts) plan() plan {
 	var (
 		regular = x.stat.Kind == unix.S_IFREG
 		// The message is the file: all of it, and nothing else.
-		entire = x.span == wholeFile && x.job.header() == nil
+		entire = x.span == wholeFile && x.job.Prefix == nil
 		// One lane takes the bytes, and nothing has to pace or steer the reads.
 		unhindered = len(x.job.Algorithms) == 1 && x.options.Cache == KeepCache && x.options.Limit == nil
 		linked     = x.stat.Links > 1 && x.policy.UniqueInodes
-		markable   = p.large && regular && entire && x.job.Extra != nil
+		markable   = p.large && regular && entire
 		mappable   = canMap && x.policy.Mappable && !x.setbacks.has(barsMapping)
 	)
 	p.allow(moveWorker, p.large)
 	p.allow(shareLinks, x.options.ShareLinks && linked && entire)
 	p.allow(splitTree, p.large && entire && unhindered)
-	p.allow(resumeMark, markable && x.job.Extra.Resume != nil)
-	p.allow(saveMarks, markable && x.job.Extra.Save != nil)
+	p.allow(resumeMark, markable && x.job.Resume != nil)
+	p.allow(saveMarks, markable && x.options.Checkpoint != nil)
 	if mappable && unhindered && amount >= longFile {
 		p.source = fromMapping
 	}
@@ -103,7 +103,7 @@ func (x *facts) source() sourceKind {
 	// Files in /proc and /sys have no blocks, and make up their sizes.
 	hasBlocks := x.stat.Allocated && x.stat.Size > 0
 	switch {
-	case x.job.Extra != nil && x.job.Extra.Reader != nil:
+	case x.job.Reader != nil:
 		return fromReader
 	case !isStored(x.stat.Kind):
 		return fromPipe
@@ -121,7 +121,7 @@ func (x *facts) avoid() sysio.Avoid {
 		return 0
 	case x.options.Cache == DropCache:
 		return sysio.Drop
-	case x.job.Extra != nil && x.job.Extra.SpareCache:
+	case x.options.Cache == BypassAndSpareCache:
 		return sysio.BypassAndSpare
 	}
 	return sysio.Bypass

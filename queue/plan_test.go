@@ -8,7 +8,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
@@ -41,10 +40,10 @@ func TestPlans(t *testing.T) {
 		noBlocks = func(x *facts) { x.stat.Allocated = false }
 		borrowed = func(x *facts) { x.job.File = os.Stdin }
 		tail     = func(x *facts) { x.span.from = 1 }
-		reader   = func(x *facts) { x.job.Extra = &extra.Job{Reader: strings.NewReader("")} }
-		prefixed = func(x *facts) { x.job.Extra = &extra.Job{Header: func(int64) []byte { return nil }} }
+		reader   = func(x *facts) { x.job.Reader = strings.NewReader("") }
+		prefixed = func(x *facts) { x.job.Prefix = func(int64) []byte { return nil } }
 		marked   = func(x *facts) {
-			x.job.Extra = &extra.Job{Resume: extra.Mark{1}, Save: func(string, time.Time, extra.Mark) {}}
+			x.job.Resume, x.options.Checkpoint = Mark{1}, func(string, time.Time, Mark) {}
 		}
 		nfs  = on(disk.Policy{LatencyBound: true, Direct: true})
 		proc = on(disk.Policy{Ring: true})
@@ -64,6 +63,7 @@ func TestPlans(t *testing.T) {
 		{"rate limit", []change{limited}, plan{fromOffsets, true, 0, awaitWrite, moveWorker}},
 		{"drop", []change{cache(DropCache)}, plan{fromOffsets, true, sysio.Drop, awaitWrite, moveWorker}},
 		{"bypass", []change{cache(BypassCache)}, plan{fromOffsets, true, sysio.Bypass, awaitWrite, moveWorker}},
+		{"spare", []change{cache(BypassAndSpareCache)}, plan{fromOffsets, true, sysio.BypassAndSpare, awaitWrite, moveWorker}},
 		{"bypass, empty", []change{cache(BypassCache), stable, sized(0)}, plan{fromOffsets, false, 0, ignoreWriters, 0}},
 		{"stable", []change{stable, small}, plan{fromOffsets, false, 0, flushWriters, 0}},
 		{"hard links", []change{linked, small}, plan{fromOffsets, false, 0, ignoreWriters, shareLinks}},

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
@@ -31,7 +30,7 @@ func (f *file) start() {
 	}
 	f.checkWriters()
 	if f.plan.avoid == 0 {
-		f.cache.Doubtful = f.plan.piped() && w.Cache == BypassCache // whoever writes it may have read a cache
+		f.cache.Doubtful = f.plan.piped() && w.Cache.bypasses() // whoever writes it may have read a cache
 		f.phase = preparing
 		return
 	}
@@ -58,10 +57,10 @@ func (f *file) prepared() {
 		f.fail("read", err)
 		return
 	}
-	if f.Extra != nil && f.Extra.Once {
+	if f.OneVersion {
 		f.begun = cmp.Or(f.begun, f.stat)
 		if f.begun != f.stat {
-			f.fail("read", extra.ErrChanged)
+			f.fail("read", ErrNewVersion)
 			return
 		}
 	}
@@ -70,8 +69,8 @@ func (f *file) prepared() {
 	}
 	f.takeUpMarks()
 	f.source, f.phase = f.newSource(), reading
-	if header := f.header(); header != nil {
-		data := header(f.stat.Size)
+	if f.Prefix != nil {
+		data := f.Prefix(f.stat.Size)
 		f.write(block{data, keptBlock{}}, data)
 	}
 }
@@ -168,7 +167,7 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 // readAsStream goes on with a file that has refused a read at an offset.
 func (f *file) readAsStream() {
 	switch {
-	case f.Extra != nil && f.Extra.Continues: // each part would read all those before it
+	case f.Continues: // each part would read all those before it
 		f.fail("read", errPartsOfStream)
 	case f.at > 0, f.part != nil:
 		f.startOver(seekRefused)

@@ -8,65 +8,11 @@ package queue
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"iter"
-	"os"
 	"time"
 
-	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/time/rate"
-)
-
-// A Job is one file to hash.
-type Job struct {
-	Path string
-	// File, if set, is read from its position in place of Path, once all earlier
-	// jobs have finished. Run does not close it.
-	File *os.File
-	// Algorithms are computed from one read. A job with none touches no file, and
-	// only keeps its place in the order.
-	Algorithms []*digest.Algorithm
-	Accept     Accept
-	// Extra is for kdigest's own commands.
-	Extra *extra.Job
-}
-
-// Accept says which kinds of file a job reads. Others give [ErrKind], at once.
-type Accept uint8
-
-const (
-	AnyFile     Accept = iota // pipes and terminals too, which may wait for ever
-	StoredFile                // regular files and block devices
-	RegularFile               // regular files
-	RegularOnly               // regular files, and not through a final symbolic link
-)
-
-// A Result is a finished job. It has either an Err or all of its Digests.
-type Result struct {
-	Job
-	Digests [][]byte // in the order of Algorithms
-	Size    int64    // how many bytes were hashed
-	Err     error    // an [*os.PathError]
-
-	// What the file said of itself before it was read.
-	ModTime, ChangeTime time.Time
-	Inode               uint64
-	Perm                fs.FileMode // the nine permission bits
-
-	// Cached is set when [BypassCache] was asked for and the bytes may have come from a
-	// cache all the same: on a file system that is not known to allow it, or from a pipe.
-	Cached bool
-}
-
-var (
-	// ErrKind means that the job's Accept rules the file out.
-	ErrKind = errors.New("not a regular file")
-	// ErrChanged means that a file shrank or was overwritten, or under [Options.Stable]
-	// changed in any way, during each of several reads.
-	ErrChanged = errors.New("file kept changing while it was read")
 )
 
 // IO says who reads.
@@ -82,10 +28,13 @@ const (
 type Cache int
 
 const (
-	KeepCache   Cache = iota // read through it
-	DropCache                // leave it as it was found
-	BypassCache              // read the medium even when the file is cached
+	KeepCache           Cache = iota // read through it
+	DropCache                        // leave it as it was found
+	BypassCache                      // read the medium even when the file is cached
+	BypassAndSpareCache              // read the medium, and leave the cache as it was found
 )
+
+func (c Cache) bypasses() bool { return c == BypassCache || c == BypassAndSpareCache }
 
 // Options tune a run. The zero value suits most.
 type Options struct {
@@ -109,6 +58,12 @@ type Options struct {
 	// Finished, if set, sees each file's result as soon as it is known: out of
 	// order, and from several goroutines at once. It must return quickly.
 	Finished func(Result)
+	// Checkpoint, if set, gets a mark for [Job.Resume] every half second while a file is read,
+	// and one when the run stops inside it; modified is the file's mtime. It gets none for a
+	// file of 256 KiB or less, anything but a whole regular file that is named by its path, a
+	// keyed digest, the kernel back end, or a hash that cannot give its state. Several
+	// goroutines call it, so it must lock what it shares, and return quickly.
+	Checkpoint func(path string, modified time.Time, m Mark)
 	// Idle, if set, is called by the loop over Run when it has had every result that
 	// is ready, and is about to wait. That is the time to flush output.
 	Idle func()
@@ -166,17 +121,6 @@ func RunTagged[T any](ctx context.Context, jobs iter.Seq2[Job, T], options Optio
 				out++
 			}
 			if !yield(tagged, err) {
-				return
-			}
-		}
-	}
-}
-
-// Files returns a job for each path.
-func Files(paths []string, algorithms ...*digest.Algorithm) iter.Seq[Job] {
-	return func(yield func(Job) bool) {
-		for _, path := range paths {
-			if !yield(Job{Path: path, Algorithms: algorithms}) {
 				return
 			}
 		}

@@ -136,7 +136,7 @@ func (r *run) feed(jobs iter.Seq[Job]) {
 
 // take adds a job, and reports whether the run goes on.
 func (r *run) take(job Job) bool {
-	if job.Extra != nil && job.Extra.Reader != nil && len(job.Algorithms) > 0 {
+	if job.Reader != nil && len(job.Algorithms) > 0 {
 		return r.supply(job)
 	}
 	return r.push(job, nil)

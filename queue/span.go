@@ -5,10 +5,9 @@ import (
 	"os"
 
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 )
 
-// This file cuts a job's part out of what its source reads, which begins and ends where
+// This file cuts a job's range out of what its source reads, which begins and ends where
 // O_DIRECT allows.
 
 // A span is the bytes of a file that a job hashes.
@@ -17,12 +16,11 @@ type span struct{ from, to int64 }
 var wholeFile = span{0, math.MaxInt64}
 
 func spanOf(job *Job) span {
-	if job.Extra == nil || job.Extra.Part == nil {
+	p := job.Range
+	if p == nil {
 		return wholeFile
 	}
-	p := job.Extra.Part
-	assert(p.Offset >= 0 && p.Length >= extra.ToEnd, "a part lies after the start of its file")
-	if p.Length == extra.ToEnd {
+	if p.Length == ToEnd {
 		return span{p.Offset, wholeFile.to}
 	}
 	return span{p.Offset, p.Offset + min(p.Length, wholeFile.to-1-min(p.Offset, wholeFile.to-1))}
@@ -85,14 +83,6 @@ func (f *file) place() {
 
 // amount is how many of the file's bytes are expected to be hashed.
 func (f *file) amount() int64 { return f.span.in(f.stat.Size) }
-
-// header returns the function that gives what is hashed before the file, or nil.
-func (j *Job) header() func(size int64) []byte {
-	if j.Extra == nil {
-		return nil
-	}
-	return j.Extra.Header
-}
 
 // A keptBlock's owner has no use for it afterwards.
 type keptBlock struct{}

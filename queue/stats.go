@@ -111,7 +111,7 @@ func (r *run) totalBytes() (total int64, known bool) {
 
 // sizeOf estimates how many bytes a job will read.
 func sizeOf(k sysio.Kernel, job Job) (size int64, known bool) {
-	if job.Extra != nil && job.Extra.Reader != nil {
+	if job.Reader != nil {
 		return 0, false
 	}
 	if job.File != nil {

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
@@ -88,7 +87,7 @@ type supply struct {
 func (r *run) supply(job Job) bool {
 	s := new(supply)
 	s.blocks = s.first[:0]
-	lender, _ := job.Extra.Reader.(extra.Lender)
+	lender, _ := job.Reader.(Lender)
 	for pushed := false; ; {
 		var b block
 		var err error
@@ -98,7 +97,7 @@ func (r *run) supply(job Job) bool {
 			return false
 		} else {
 			var n int
-			n, err = fill(job.Extra.Reader, room)
+			n, err = fill(job.Reader, room)
 			b = r.slabs.lend(room[:n])
 		}
 		s.add(b, err)
@@ -112,8 +111,22 @@ func (r *run) supply(job Job) bool {
 	}
 }
 
+// A Lender is a [Job.Reader] that has its bytes in memory, and so saves a copy. Its job's
+// result may wait until the jobs end, or a later one borrows from another buffer.
+type Lender interface {
+	// Lend returns the next bytes, if any, and io.EOF with or after the last. It may wait
+	// for a buffer to come back, until stopped is closed.
+	Lend(stopped <-chan struct{}) ([]byte, Loan, error)
+}
+
+// A Loan is the buffer that some bytes lie in. Loans are compared, so make it a pointer.
+type Loan interface {
+	// Return ends one loan, from any goroutine. A run that stops may keep some.
+	Return()
+}
+
 // A loan is a lender's buffer, as the owner of blocks.
-type loan struct{ extra.Loan }
+type loan struct{ Loan }
 
 func (l *loan) recycle([]byte) {
 	if l.Loan != nil {
@@ -123,7 +136,7 @@ func (l *loan) recycle([]byte) {
 
 // borrow takes a lender's next bytes. The jobs that lie whole in one buffer wake a worker
 // once between them, which also fills its lanes.
-func (r *run) borrow(from extra.Lender, s *supply) (block, error) {
+func (r *run) borrow(from Lender, s *supply) (block, error) {
 	data, buffer, err := from.Lend(r.halted)
 	if buffer == nil {
 		return block{nil, new(loan)}, err

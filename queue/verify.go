@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"golang.org/x/sys/unix"
 )
 
@@ -34,7 +33,7 @@ func (f *file) mustVerify() bool {
 	case f.w.Cache != KeepCache: // a direct read of a file that was cut short returns zeros that it never held
 		return true
 	}
-	return f.mayBeTorn() || f.fellShort() || f.beliesHeader()
+	return f.mayBeTorn() || f.fellShort() || f.beliesPrefix()
 }
 
 // mayBeTorn reports whether a write could have come between two of the file's reads.
@@ -43,7 +42,7 @@ func (f *file) mayBeTorn() bool {
 }
 
 func (f *file) fellShort() bool    { return f.at < min(f.stat.Size, f.span.to) }
-func (f *file) beliesHeader() bool { return f.header() != nil && f.at != f.stat.Size }
+func (f *file) beliesPrefix() bool { return f.Prefix != nil && f.at != f.stat.Size }
 
 // touched reports whether the stat at the file's end differs from the one before.
 func (f *file) touched() bool {
@@ -53,7 +52,7 @@ func (f *file) touched() bool {
 
 // likelyOverwritten reports whether the bytes that were read have been written to. Two
 // readings then prove little, as a busy writer can tear both alike. The mtime tells less
-// where a server may make it up, or where the job is only a part of the file.
+// where a server may make it up, or where the job is only a range of the file.
 func (f *file) likelyOverwritten() bool {
 	mtimeTells := !f.volume.LatencyBound && spanOf(&f.Job) == wholeFile
 	return mtimeTells && f.fresh.Mtime != f.stat.Mtime && f.fresh.Size == f.stat.Size
@@ -67,7 +66,7 @@ func (f *file) verify() {
 		endedEarly = f.plan.seekable() && f.fellShort()
 		missedEnd  = f.plan.seekable() && f.at != f.fresh.Size && f.at < f.span.to
 		unstable   = f.w.Stable && !f.borrowed && (f.touched() || missedEnd)
-		changed    = err != nil || shrank || endedEarly && f.volume.ExactSizes || f.beliesHeader() || unstable
+		changed    = err != nil || shrank || endedEarly && f.volume.ExactSizes || f.beliesPrefix() || unstable
 		// No byte was read that shows the file to reach its span.
 		unproven = endedEarly && f.at > 0 && f.at == f.span.from
 	)
@@ -92,7 +91,7 @@ func (f *file) verify() {
 
 func (f *file) sum() {
 	if !f.span.coveredBy(f.at) {
-		f.fail("read", extra.ErrShort)
+		f.fail("read", ErrShort)
 		return
 	}
 	if !f.feed.end(&f.w.hasher) {

@@ -229,7 +229,7 @@ func (w *worker) finish(t *task) {
 	if w.Finished != nil {
 		w.Finished(t.Result)
 	}
-	if t.Extra == nil || !t.Extra.Continues {
+	if !t.Continues {
 		w.counts.Files++
 	}
 	w.chances++

@@ -14,7 +14,6 @@ import (
 	"math"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/disk"
@@ -182,24 +181,13 @@ func (a *Archive) refusal() error {
 	return errors.New("this is not a tar or zip archive; if it is encrypted or compressed, " + a.pipe("COMMAND "))
 }
 
-// A version tells one state of a file from another.
-type version struct {
-	inode             uint64
-	modified, changed int64
-}
-
-func versionOf(info os.FileInfo) version {
-	st := info.Sys().(*syscall.Stat_t)
-	return version{st.Ino, st.Mtim.Nano(), st.Ctim.Nano()}
-}
-
 // unchanged fails if a file has been written since it was opened.
 func (a *Archive) unchanged() error {
 	if a.info == nil {
 		return nil
 	}
 	now, err := a.file.Stat()
-	if err == nil && (versionOf(now) != versionOf(a.info) || now.Size() != a.info.Size()) {
+	if err == nil && (queue.VersionOf(now) != queue.VersionOf(a.info) || now.Size() != a.info.Size()) {
 		return errChanged
 	}
 	return err

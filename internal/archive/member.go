@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // maxName bounds a name and a link's target, and with them the directories that one
@@ -20,7 +20,6 @@ type member struct {
 	audit.Item
 	hardLink bool // to the member that Target names
 	sparse   bool
-	content  extra.Job
 
 	// These come of the caller's options.
 	path             string // after extraction, and without the prefix
@@ -32,8 +31,8 @@ type walker interface {
 	// next fills in the next member, or returns io.EOF if the archive has ended as it should.
 	next(*member) error
 	// content returns where the bytes of that member are: in a reader, which fails
-	// unless they are all there, or in a part of the archive's file.
-	content() (extra.Job, error)
+	// unless they are all there, or in a range of the archive's file.
+	content() (queue.Job, error)
 	io.Closer
 }
 

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/filetype"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -49,8 +48,9 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 			c.place(m)
 			job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
 			if m.IsFile() && !m.hardLink && m.Err == nil && choose(n, m) {
-				if m.content, m.Err = w.content(); m.Err == nil {
-					job.Algorithms, job.Extra = c.Algorithms, &m.content
+				var content queue.Job
+				if content, m.Err = w.content(); m.Err == nil {
+					job.Algorithms, job.Reader, job.Range = c.Algorithms, content.Reader, content.Range
 				}
 			}
 			if !yield(job, m) {
@@ -63,8 +63,8 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 	options.Finished, options.Idle, options.ShareLinks = nil, nil, false
 	cached := false
 	for r, err := range queue.RunTagged(ctx, jobs, options) {
-		if err == nil && r.Extra != nil {
-			cached = cached || r.Cached && r.Extra.Part != nil
+		if err == nil && (r.Reader != nil || r.Range != nil) {
+			cached = cached || r.Cached && r.Range != nil
 			err = c.receive(r.Tag, &r.Result)
 		}
 		if err == nil {
@@ -98,10 +98,10 @@ func (c *Contents) newWalker(s *source) (walker, error) {
 
 // receive gives a member its digests, or the reason why it has none.
 func (c *Contents) receive(m *member, r *queue.Result) error {
-	inPlace := r.Extra.Part != nil
+	inPlace := r.Range != nil
 	switch failed, _ := errors.AsType[*fs.PathError](r.Err); {
-	case inPlace && (errors.Is(r.Err, fs.ErrNotExist) || errors.Is(r.Err, extra.ErrShort)),
-		inPlace && r.Err == nil && versionOf(c.archive.info) != version{r.Inode, r.ModTime.UnixNano(), r.ChangeTime.UnixNano()}:
+	case inPlace && (errors.Is(r.Err, fs.ErrNotExist) || errors.Is(r.Err, queue.ErrShort)),
+		inPlace && r.Err == nil && queue.VersionOf(c.archive.info) != r.Version():
 		return errChanged
 	case errors.Is(r.Err, io.ErrUnexpectedEOF), r.Err == nil && r.Size != m.Size:
 		m.Err = errCut

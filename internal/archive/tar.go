@@ -8,9 +8,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/filetype"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 const (
@@ -179,16 +179,16 @@ func isSparse(h *tar.Header) (sparse bool, err error) {
 	return sparse, nil
 }
 
-func (w *tarWalker) content() (extra.Job, error) {
+func (w *tarWalker) content() (queue.Job, error) {
 	switch file, size := w.in.file, w.body.left; {
 	case w.sparse != nil:
-		return extra.Job{Reader: w.sparse}, nil
+		return queue.Job{Reader: w.sparse}, nil
 	case w.in.plain == nil:
-		return extra.Job{Reader: &w.body}, nil
+		return queue.Job{Reader: &w.body}, nil
 	case file == nil || size < inPlaceFrom:
-		return extra.Job{Reader: plainBody{&w.body}}, nil
+		return queue.Job{Reader: plainBody{&w.body}}, nil
 	case size > file.info.Size()-w.in.offset:
-		return extra.Job{}, errCut
+		return queue.Job{}, errCut
 	}
-	return extra.Job{Part: &extra.Part{Offset: w.in.offset, Length: w.body.left}}, nil
+	return queue.Job{Range: &queue.Range{Offset: w.in.offset, Length: w.body.left}}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // A tarInput counts a tar's uncompressed bytes, and notices their end: the library takes
@@ -80,7 +80,7 @@ func (b *body) Read(p []byte) (n int, err error) {
 // A plainBody is hashed where the source has read it to.
 type plainBody struct{ *body }
 
-func (b plainBody) Lend(stopped <-chan struct{}) ([]byte, extra.Loan, error) {
+func (b plainBody) Lend(stopped <-chan struct{}) ([]byte, queue.Loan, error) {
 	if b.left == 0 {
 		return nil, nil, io.EOF
 	}

@@ -16,9 +16,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -175,17 +175,17 @@ func (w *zipWalker) target() (string, error) {
 	return string(target), err
 }
 
-func (w *zipWalker) content() (extra.Job, error) {
+func (w *zipWalker) content() (queue.Job, error) {
 	r, err := w.file.Open()
 	if err == zip.ErrAlgorithm {
-		return extra.Job{}, fmt.Errorf("it is compressed by method %d, which kdigest does not read", w.file.Method)
+		return queue.Job{}, fmt.Errorf("it is compressed by method %d, which kdigest does not read", w.file.Method)
 	} else if ofTheFile(err) {
-		return extra.Job{}, err
+		return queue.Job{}, err
 	} else if err != nil {
-		return extra.Job{}, errors.New("its header is damaged")
+		return queue.Job{}, errors.New("its header is damaged")
 	}
 	w.open = r
-	return extra.Job{Reader: &zipContent{from: r, unchecked: w.file.CRC32 == 0}}, nil
+	return queue.Job{Reader: &zipContent{from: r, unchecked: w.file.CRC32 == 0}}, nil
 }
 
 // A zipContent also holds a member to a CRC of zero, which the library takes for none.

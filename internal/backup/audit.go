@@ -75,7 +75,7 @@ type auditor struct {
 func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	a := &auditor{job: newJob(ctx, request.Options), quick: request.Quick, note: request.Note}
 	defer a.close()
-	a.marked.SpareCache = a.Queue.Cache == queue.BypassCache
+	a.sparesCache = true
 	if err := a.openSides(request); err != nil {
 		return totals, err
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -53,14 +52,14 @@ func (systemClock) Sleep(d time.Duration) { time.Sleep(d) }
 // A job is what a snapshot and an audit both do: fill in the digests of files.
 type job struct {
 	Options
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	started time.Time
-	trees   []*tree           // the sides that are directories
-	journal *progress.Journal // or nil
-	resumed int               // how many digests came from it
-	marked  extra.Job         // for the files that it has no mark for
-	spared  atomic.Int64      // bytes that turned out not to need reading
+	ctx         context.Context
+	fail        context.CancelCauseFunc
+	started     time.Time
+	trees       []*tree           // the sides that are directories
+	journal     *progress.Journal // or nil
+	resumed     int               // how many digests came from it
+	sparesCache bool              // the files that hash reads past the cache stay in it
+	spared      atomic.Int64      // bytes that turned out not to need reading
 }
 
 func newJob(ctx context.Context, options Options) *job {
@@ -120,9 +119,16 @@ func (j *job) hash(old, new side, steps iter.Seq[step]) iter.Seq[*step] {
 		}
 	}
 	return func(yield func(*step) bool) {
+		options := j.Queue
+		if j.sparesCache {
+			options = sparingCache(options)
+		}
+		if j.journal != nil {
+			options.Checkpoint = j.keepMark
+		}
 		var r queue.Tagged[tag]
 		var err error
-		for r, err = range queue.RunTagged(j.ctx, jobs, j.Queue) {
+		for r, err = range queue.RunTagged(j.ctx, jobs, options) {
 			switch {
 			case err != nil:
 				j.fail(err)
@@ -138,6 +144,14 @@ func (j *job) hash(old, new side, steps iter.Seq[step]) iter.Seq[*step] {
 			}
 		}
 	}
+}
+
+// sparingCache has a run that bypasses the page cache leave there what it finds.
+func sparingCache(options queue.Options) queue.Options {
+	if options.Cache == queue.BypassCache {
+		options.Cache = queue.BypassAndSpareCache
+	}
+	return options
 }
 
 // request returns the job that gives an item its digests, if it needs one.

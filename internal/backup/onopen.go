@@ -3,7 +3,6 @@ package backup
 import (
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/queue"
@@ -27,13 +26,8 @@ func (t *tree) readMetaOnOpen() {
 
 func (t *tree) withMeta(job queue.Job, i *audit.Item) queue.Job {
 	if t.metaOnOpen {
-		var more extra.Job
-		if job.Extra != nil {
-			more = *job.Extra
-		}
 		d, path := i.Meta, job.Path
-		more.Opened = func(fd int) { t.meta.ReadOpen(d, fd, path) }
-		job.Extra = &more
+		job.Opened = func(fd int) { t.meta.ReadOpen(d, fd, path) }
 	}
 	return job
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -46,11 +45,6 @@ func (j *job) openJournal(request progress.Job) (err error) {
 	j.Walk.Own.Hide(request.MarksPath)
 	j.OnInterrupt(func() { j.journal.Flush() })
 	j.Queue.Stable = true // what is kept must be of one version of the file
-	j.marked.Save = func(path string, modified time.Time, m extra.Mark) {
-		if j.mayKeep(modified) {
-			j.journal.Marks.Set(j.markKey(path), m)
-		}
-	}
 	also := j.Queue.Finished
 	j.Queue.Finished = func(r queue.Result) {
 		if r.Err == nil && j.mayKeep(r.ModTime) {
@@ -77,16 +71,17 @@ func (j *job) markKey(path string) progress.Key {
 	return j.key(&queue.Result{Job: queue.Job{Path: path}, ModTime: time.Unix(0, 0), ChangeTime: time.Unix(0, 0)})
 }
 
-// withMarks has a job save its place, and go on from an earlier run's.
-func (j *job) withMarks(job queue.Job) queue.Job {
-	if j.journal != nil || j.marked.SpareCache {
-		job.Extra = &j.marked
+func (j *job) keepMark(path string, modified time.Time, m queue.Mark) {
+	if j.mayKeep(modified) {
+		j.journal.Marks.Set(j.markKey(path), m)
 	}
+}
+
+// withMark has a job go on from an earlier run's place.
+func (j *job) withMark(job queue.Job) queue.Job {
 	if j.journal != nil && j.journal.Marks.Len() > 0 {
-		if m := extra.Mark(j.journal.Marks.Get(j.markKey(job.Path))); m != nil {
-			job.Extra = &extra.Job{Resume: m, Save: j.marked.Save, SpareCache: j.marked.SpareCache}
-			j.spared.Add(m.Offset())
-		}
+		job.Resume = j.journal.Marks.Get(j.markKey(job.Path))
+		j.spared.Add(job.Resume.Offset())
 	}
 	return job
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -170,7 +169,8 @@ func (l *leg) visits(yield func(*visit) bool) {
 // read runs the queue, and reports whether that was given all of the pass.
 func (l *leg) read() bool {
 	var whole atomic.Bool
-	options := l.Queue
+	options := sparingCache(l.Queue)
+	options.Checkpoint = l.keepMark
 	if l.narrow {
 		options.Depth = 1
 	}
@@ -180,11 +180,10 @@ func (l *leg) read() bool {
 		}
 		l.finish(visited{Result: r})
 	}
-	fromStart := &extra.Job{Save: l.keepMark, SpareCache: true}
 	jobs := func(yield func(queue.Job) bool) {
 		n := 0
 		for v := range l.visits {
-			if n++; l.narrow && n > narrowFiles || !yield(l.jobFor(v, fromStart)) {
+			if n++; l.narrow && n > narrowFiles || !yield(l.jobFor(v)) {
 				return
 			}
 		}
@@ -240,12 +239,9 @@ func (l *leg) watchClock() {
 
 // jobFor spares reading a large file that can only turn out to be modified, and one that
 // is being written to from run to run.
-func (l *leg) jobFor(v *visit, fromStart *extra.Job) queue.Job {
+func (l *leg) jobFor(v *visit) queue.Job {
 	job := l.tree.jobFor(v.old.Name, l.list.Algorithms)
-	if job.Extra = fromStart; v.mark != nil {
-		resumed := *fromStart
-		resumed.Resume, job.Extra = v.mark, &resumed
-	}
+	job.Resume = v.mark
 	if v.kept || v.next && v.old.Size >= editedUnread {
 		now, err := stat(job)
 		edited := err == nil && !audit.SameTime(v.old.ModTime, now.ModTime) && (now.Size != v.old.Size || v.restarts > 0)

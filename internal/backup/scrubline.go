@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // This file keeps a scrub's line: which files are in it, and how far each has come.
@@ -30,7 +30,7 @@ func (l *leg) lineUp(v *visit) {
 	v.order, l.pending[v.old.Name] = l.arrivals, v
 }
 
-func (l *leg) keepMark(path string, _ time.Time, m extra.Mark) {
+func (l *leg) keepMark(path string, _ time.Time, m queue.Mark) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	v := l.pending[strings.TrimPrefix(path, l.tree.prefix)]

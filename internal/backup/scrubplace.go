@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/progress"
 	"github.com/kdigest/kdigest/internal/replace"
 	"github.com/kdigest/kdigest/internal/walk"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // A place is how far a pass has come. It has dealt with each file up to reached but those
@@ -33,7 +33,7 @@ type place struct {
 
 // headway is how far the reading of a file has come.
 type headway struct {
-	mark     extra.Mark
+	mark     queue.Mark
 	restarts int // how many runs in a row have had to start it over
 }
 

@@ -117,7 +117,7 @@ func (t *tree) jobFor(name string, by audit.Algorithms) queue.Job {
 
 func (t *tree) request(i *audit.Item, by audit.Algorithms) queue.Job {
 	if job := t.jobFor(i.Name, by); !t.recall(i, job) {
-		return t.withMeta(t.withMarks(job), i)
+		return t.withMeta(t.withMark(job), i)
 	}
 	return queue.Job{}
 }

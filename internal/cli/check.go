@@ -84,7 +84,7 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 	if expected.Claim != nil && expected.Claim.Tree {
 		err = in.refuse("does not go with a tree's digest", optOffset, optLength)
 	}
-	return func(c verify.Check) error { return c.Expect(ctx, in.operands[0], expected, in.asked()) }, err
+	return func(c verify.Check) error { return c.Expect(ctx, in.operands[0], expected, in.part) }, err
 }
 
 func (in *invocation) checkListOptions() listing.Options {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/parts"
 	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // This file words what a check finds of ETags, trees, and parts of files.
@@ -22,18 +22,10 @@ const encryptedRemark = "an object that is encrypted with KMS or a customer's ke
 
 const blobName = "git-blob"
 
-// asked returns the part of each file that --offset and --length choose, or nil.
-func (s *settings) asked() *extra.Job {
-	if s.part == nil {
-		return nil
-	}
-	return &extra.Job{Part: s.part}
-}
-
 // chosenPart returns the part for an option to narrow.
-func (s *settings) chosenPart() *extra.Part {
+func (s *settings) chosenPart() *queue.Range {
 	if s.part == nil {
-		s.part = &extra.Part{Length: extra.ToEnd}
+		s.part = &queue.Range{Length: queue.ToEnd}
 	}
 	return s.part
 }
@@ -64,7 +56,7 @@ func (c *checkReport) explain(v *verify.Verdict) {
 	default:
 		c.list.etagFailed = isETag(v)
 	}
-	if c.expect != nil && v.Status == audit.Modified && (c.part == nil || c.part.Length == extra.ToEnd) && isBlockDevice(v.Path) {
+	if c.expect != nil && v.Status == audit.Modified && (c.part == nil || c.part.Length == queue.ToEnd) && isBlockDevice(v.Path) {
 		say("all of this device was read; to verify an image that was written to it, give the image's size with --length")
 	}
 	if c.expect != nil && errors.Is(v.File.Err, syscall.EISDIR) && v.Listed.Guessed && isTreeAlgorithm(v.Listed.Algorithms[0]) {

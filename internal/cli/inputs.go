@@ -105,7 +105,7 @@ func (in *invocation) inputs(fatal *error) iter.Seq2[queue.Job, error] {
 }
 
 func (in *invocation) input(name string, exclude *walk.Matcher, yield func(queue.Job, error) bool) bool {
-	job := queue.Job{Path: name, Algorithms: in.algorithms, Extra: in.asked()}
+	job := queue.Job{Path: name, Algorithms: in.algorithms, Range: in.part}
 	switch {
 	case name != "-" && in.recursive && walk.IsDir(name):
 		return in.tree(name, yield)
@@ -139,7 +139,7 @@ func (in *invocation) tree(root string, yield func(queue.Job, error) bool) bool 
 			if e.Kind != walk.File || e.Own || !in.shard.Has(e.Rel) {
 				continue
 			}
-			job.Algorithms, job.Extra = in.algorithms, in.asked()
+			job.Algorithms, job.Range = in.algorithms, in.part
 		}
 		if !yield(job, e.Err) {
 			return false

@@ -10,7 +10,6 @@ import (
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/backup"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/getopt"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -37,7 +36,7 @@ type settings struct {
 	excludeFiles []string
 	nameFiles    []nameFile
 	shard        walk.Shard
-	part         *extra.Part
+	part         *queue.Range
 	partSize     int64
 
 	style  manifest.Style

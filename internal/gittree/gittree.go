@@ -14,7 +14,6 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/queue"
@@ -76,7 +75,6 @@ func (r Request) Run(ctx context.Context) (t Tree, err error) {
 // leaves yields them in Git's order, which is the walk's. Git too passes over FIFOs,
 // sockets and devices.
 func (r Request) leaves(own *string) iter.Seq2[queue.Job, leaf] {
-	blob := AsBlob(queue.Job{}).Extra
 	algorithms := []*digest.Algorithm{r.Algorithm}
 	r.Walk.Exclude = r.Walk.Exclude.Below(r.Root).And(Repository)
 	return func(yield func(queue.Job, leaf) bool) {
@@ -88,7 +86,7 @@ func (r Request) leaves(own *string) iter.Seq2[queue.Job, leaf] {
 				*own = e.Path
 				continue
 			case e.Kind == walk.File:
-				job.Algorithms, job.Accept, job.Extra = algorithms, queue.RegularOnly, blob
+				job = AsBlob(queue.Job{Path: e.Path, Algorithms: algorithms, Accept: queue.RegularOnly})
 			default:
 				continue
 			}
@@ -172,6 +170,6 @@ func (b *builder) object(kind string, content []byte) []byte {
 
 // AsBlob returns a job that gives a file's ID.
 func AsBlob(job queue.Job) queue.Job {
-	job.Extra = &extra.Job{Header: func(size int64) []byte { return header("blob", size) }, Once: true}
+	job.Prefix, job.OneVersion = func(size int64) []byte { return header("blob", size) }, true
 	return job
 }

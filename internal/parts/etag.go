@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -137,8 +136,8 @@ func (u *Upload) Jobs() iter.Seq[queue.Job] {
 	}
 }
 
-func nthPart(n, partSize, size int64) extra.Part {
-	return extra.Part{Offset: n * partSize, Length: min(partSize, size-n*partSize)}
+func nthPart(n, partSize, size int64) queue.Range {
+	return queue.Range{Offset: n * partSize, Length: min(partSize, size-n*partSize)}
 }
 
 // Take is for the result of the next job.
@@ -181,7 +180,7 @@ func (u *Upload) ETag() (ETag, error) {
 	case n > digest.MaxParts:
 		return ETag{}, errTooManyParts
 	case u.size >= e.PartSize && u.plain:
-		return ETag{}, extra.ErrChanged
+		return ETag{}, queue.ErrNewVersion
 	case u.size >= e.PartSize:
 		e.Parts = int(n)
 	}

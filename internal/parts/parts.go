@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
@@ -38,7 +37,7 @@ func sizeOf(job queue.Job) int64 {
 		return unknown
 	}
 	switch asked := partOf(job); {
-	case asked.Length != extra.ToEnd:
+	case asked.Length != queue.ToEnd:
 		return asked.Length
 	case asked.Offset <= size:
 		return size - asked.Offset
@@ -46,39 +45,39 @@ func sizeOf(job queue.Job) int64 {
 	return unknown
 }
 
-func partOf(job queue.Job) extra.Part {
-	if job.Extra != nil && job.Extra.Part != nil {
-		return *job.Extra.Part
+func partOf(job queue.Job) queue.Range {
+	if job.Range != nil {
+		return *job.Range
 	}
-	return extra.Part{Length: extra.ToEnd}
+	return queue.Range{Length: queue.ToEnd}
 }
 
 // narrow returns the job for a part of the size bytes that a job would read. One that
 // reaches their end reads on as the whole job would, and so finds whether the file has grown.
-func narrow(job queue.Job, part extra.Part, size int64) queue.Job {
+func narrow(job queue.Job, part queue.Range, size int64) queue.Job {
 	whole := partOf(job)
-	if part.End() == size && whole.Length == extra.ToEnd {
-		part.Length = extra.ToEnd
+	if part.Offset+part.Length == size && whole.Length == queue.ToEnd {
+		part.Length = queue.ToEnd
 	}
 	part.Offset += whole.Offset
-	job.Extra = &extra.Job{Part: &part, Continues: part.Offset > whole.Offset, Once: true}
+	job.Range, job.Continues, job.OneVersion = &part, part.Offset > whole.Offset, true
 	return job
 }
 
 // A version is what the results for one file's parts must agree on.
 type version struct {
-	first *queue.Result
-	err   error // the first
+	seen *queue.Version
+	err  error // the first
 }
 
 // take reports whether a result is that of the part, in the same file as the others.
 func (v *version) take(r *queue.Result, length int64) bool {
 	err := r.Err
-	if v.first == nil && err == nil {
-		v.first = new(*r)
+	if v.seen == nil && err == nil {
+		v.seen = new(r.Version())
 	}
-	if err == nil && (r.Size != length || r.Inode != v.first.Inode || !r.ModTime.Equal(v.first.ModTime) || !r.ChangeTime.Equal(v.first.ChangeTime)) {
-		err = &os.PathError{Op: "read", Path: r.Path, Err: extra.ErrChanged}
+	if err == nil && (r.Size != length || r.Version() != *v.seen) {
+		err = &os.PathError{Op: "read", Path: r.Path, Err: queue.ErrNewVersion}
 	}
 	if v.err == nil {
 		v.err = err

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -56,7 +55,7 @@ func TestPartsOfTwoVersionsGiveNoETag(t *testing.T) {
 				}
 			}
 			sound := what == "" || before == 0 && (what == "touched" || what == "replaced")
-			if etag, err := u.ETag(); sound && etag.Parts != 3 || !sound && !errors.Is(err, extra.ErrChanged) {
+			if etag, err := u.ETag(); sound && etag.Parts != 3 || !sound && !errors.Is(err, queue.ErrNewVersion) {
 				t.Errorf("%s before part %d: got %v and %v", what, before, etag, err)
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -45,7 +44,7 @@ func InPieces(job queue.Job, pieces []manifest.Piece) *Piecewise {
 func (p *Piecewise) Jobs() iter.Seq[queue.Job] {
 	return func(yield func(queue.Job) bool) {
 		for _, piece := range p.pieces {
-			if !yield(narrow(p.job, extra.Part(piece.Span), p.size)) {
+			if !yield(narrow(p.job, queue.Range(piece.Span), p.size)) {
 				return
 			}
 		}
@@ -57,7 +56,7 @@ func (p *Piecewise) Take(r *queue.Result) {
 	piece := p.pieces[p.taken]
 	p.taken++
 	if !p.take(r, piece.Length) {
-		if r.Err != nil && !errors.Is(r.Err, extra.ErrShort) {
+		if r.Err != nil && !errors.Is(r.Err, queue.ErrShort) {
 			p.Unreadable = join(p.Unreadable, piece.Span)
 		}
 		return
@@ -85,7 +84,7 @@ func join(stretches []manifest.Span, next manifest.Span) []manifest.Span {
 // Sizes returns the file's, and where the listed pieces end.
 func (p *Piecewise) Sizes() (size, end int64, err error) {
 	if p.err == nil && p.size == unknown { // it has turned up since
-		return p.size, p.end, extra.ErrChanged
+		return p.size, p.end, queue.ErrNewVersion
 	}
 	return p.size, p.end, p.err
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/gittree"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/parts"
@@ -98,7 +97,7 @@ func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 // for its parts has failed as the first. It then readies the step for the second.
 func (s *step) mayBeComposite() bool {
 	claim := s.listed.Claim
-	if claim == nil || claim.Parts != manifest.AnyParts || s.stream || s.job.Extra != nil || s.file.Digests == nil {
+	if claim == nil || claim.Parts != manifest.AnyParts || s.stream || s.job.Range != nil || s.file.Digests == nil {
 		return false
 	}
 	if same, _ := audit.SameContent(&s.listed, &s.file); same {
@@ -117,7 +116,7 @@ func (k *checker) expand(s *step, yield func(*step) bool) bool {
 	case claim.Blob:
 		s.reading = &whole{job: gittree.AsBlob(s.job)}
 	case claim.SizeOnly:
-		s.job.Extra = &extra.Job{Part: &extra.Part{}}
+		s.job.Range = new(queue.Range)
 		s.reading = &whole{job: s.job, sizeOnly: true}
 	case claim.ETag:
 		s.reading = parts.AsClaimed(s.job, claim, k.PartSize)

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -59,12 +58,12 @@ func (c Check) readsHistoryElsewhere(name string) bool {
 	return c.Dir != "" && walk.IsDir(name+"/"+mhl.FolderName)
 }
 
-// Expect verifies one file against a digest, or the part of it that a job is to take.
-func (c Check) Expect(ctx context.Context, name string, expected manifest.Entry, part *extra.Job) error {
+// Expect verifies one file against a digest, or a part of it.
+func (c Check) Expect(ctx context.Context, name string, expected manifest.Entry, part *queue.Range) error {
 	k := c.start(ctx)
 	l := &List{Name: name, Guess: listing.NewGuess(name, c.Lists), dir: k.disk.Dir(c.Dir)}
 	expected.Name = name
-	job := queue.Job{Path: l.dir.Path(name), Algorithms: expected.Algorithms, Extra: part}
+	job := queue.Job{Path: l.dir.Path(name), Algorithms: expected.Algorithms, Range: part}
 	if name == "-" {
 		job.File = os.Stdin
 	}

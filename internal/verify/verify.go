@@ -201,7 +201,7 @@ func (k *checker) run(jobs iter.Seq2[queue.Job, ticket]) error {
 }
 
 func (s *step) take(r *queue.Result) {
-	s.job = queue.Job{Path: r.Path, File: r.File, Accept: r.Accept, Extra: r.Extra}
+	s.job = queue.Job{Path: r.Path, File: r.File, Accept: r.Accept, Range: r.Range}
 	s.file.Name, s.file.Algorithms, s.file.Digests, s.file.Err = s.listed.Name, r.Algorithms, r.Digests, r.Err
 	s.file.Size, s.file.ModTime = r.Size, r.ModTime
 }

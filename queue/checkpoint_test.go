@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )
@@ -21,10 +21,10 @@ func setMarkEvery(t *testing.T, period time.Duration) {
 }
 
 // marked hashes a file from a mark, and returns its new marks and how much was read.
-func (s setup) marked(path string, from extra.Mark, by ...*digest.Algorithm) (r Result, marks []extra.Mark, read int64) {
+func (s setup) marked(path string, from Mark, by ...*digest.Algorithm) (r Result, marks []Mark, read int64) {
 	s.Stats = new(Stats)
-	save := func(_ string, _ time.Time, m extra.Mark) { marks = append(marks, m) }
-	r = s.run(slices.Values([]Job{{Path: path, Algorithms: by, Extra: &extra.Job{Resume: from, Save: save}}}))[0]
+	s.Checkpoint = func(_ string, _ time.Time, m Mark) { marks = append(marks, m) }
+	r = s.run(slices.Values([]Job{{Path: path, Algorithms: by, Resume: from}}))[0]
 	return r, marks, s.Stats.Counts().Bytes
 }
 
@@ -40,7 +40,7 @@ func TestMarksGoOnWhereTheyWereMade(t *testing.T) {
 		if s.expect(r, c.contents[0]); len(marks) == 0 {
 			t.Fatalf("%s gave no mark", names)
 		}
-		for _, m := range []extra.Mark{marks[0], marks[len(marks)/2], marks[len(marks)-1]} {
+		for _, m := range []Mark{marks[0], marks[len(marks)/2], marks[len(marks)-1]} {
 			r, _, read := s.marked(c.paths[0], m, s.algorithms(names...)...)
 			if s.expect(r, c.contents[0]); read != r.Size-m.Offset() {
 				t.Errorf("%s read %d bytes from a mark at %d", names, read, m.Offset())
@@ -55,7 +55,7 @@ func TestMarksThatDoNotFitArePassedOver(t *testing.T) {
 	eachSetup(t, func(s setup) {
 		_, marks, _ := s.marked(c.paths[0], nil, onCPU(s.T, "sha256"))
 		m := marks[3]
-		fromStart := func(why string, file int, m extra.Mark, name string) {
+		fromStart := func(why string, file int, m Mark, name string) {
 			r, _, read := s.marked(c.paths[file], m, s.algorithms(name)...)
 			if s.expect(r, c.contents[file]); read != r.Size {
 				s.Errorf("a mark was used despite %s", why)
@@ -93,7 +93,7 @@ func TestMarksOfAFileThatCannotSeek(t *testing.T) {
 		}
 		return sysio.Perform(o)
 	})
-	for _, from := range []extra.Mark{nil, marks[1]} {
+	for _, from := range []Mark{nil, marks[1]} {
 		r, made, _ := s.marked(c.paths[0], from, onCPU(t, "md5"))
 		if s.expect(r, c.contents[0]); len(made) > 0 {
 			t.Errorf("it made %d marks that nothing can go on from", len(made))
@@ -128,12 +128,9 @@ func TestStoppingMarksEveryFileBeingRead(t *testing.T) {
 		}
 		return sysio.Perform(o)
 	})
-	marks := map[string]extra.Mark{}
-	var jobs []Job
-	for _, path := range c.paths {
-		jobs = append(jobs, Job{Path: path, Algorithms: s.algorithms("md5"), Extra: &extra.Job{Save: func(path string, _ time.Time, m extra.Mark) { marks[path] = m }}})
-	}
-	for range Run(ctx, slices.Values(jobs), s.Options) {
+	marks := map[string]Mark{}
+	s.Checkpoint = func(path string, _ time.Time, m Mark) { marks[path] = m }
+	for range Run(ctx, Files(c.paths, s.algorithms("md5")...), s.Options) {
 	}
 	kept := int64(0)
 	for i, path := range c.paths {
@@ -143,5 +140,18 @@ func TestStoppingMarksEveryFileBeingRead(t *testing.T) {
 	}
 	if read := s.Stats.Counts().Bytes; kept != read || kept < 1<<20 {
 		t.Errorf("kept %d of the %d bytes that were read", kept, read)
+	}
+}
+
+func TestMarksOfFormat1AreRead(t *testing.T) {
+	stored := Mark("\x01\x00\x00\x00\x00\x02\x00\x00\x00\x02id\x03one\x03two\xeb\x06F\xda")
+	if got := fmt.Sprintf("%d %s", stored.Offset(), stored.states([]byte("id"))); got != "8589934592 [one two]" {
+		t.Errorf("got %s", got)
+	}
+	f := file{task: &task{Result: Result{Job: Job{Algorithms: []*digest.Algorithm{digest.Builtin("md5")}}}}}
+	f.volume, f.stat.Size, f.stat.ID.Ino = &noVolume, 1, 6
+	f.stat.Mtime, f.stat.Ctime = unix.Timespec{Sec: 2, Nsec: 3}, unix.Timespec{Sec: 4, Nsec: 5}
+	if got := string(f.identity()); got != "1 2.3 4.5 6 md5" {
+		t.Errorf("a file is known as %q", got)
 	}
 }

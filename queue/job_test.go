@@ -13,17 +13,17 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 )
 
-// randomPart favours the places where reads, pages and the file end.
-func randomPart(random *rand.Rand, size int) *extra.Part {
+// randomRange favours the places where reads, pages and the file end.
+func randomRange(random *rand.Rand, size int) *Range {
 	place := func() int64 {
 		unit := []int{1, directAlign, smallChunk, 1 << 20}[random.IntN(4)]
 		near := []int{0, size, random.IntN(size+1) / unit * unit, random.IntN(size+1) / unit * unit}[random.IntN(4)]
@@ -31,19 +31,19 @@ func randomPart(random *rand.Rand, size int) *extra.Part {
 	}
 	a, b := place(), place()
 	if random.IntN(5) == 0 {
-		return &extra.Part{Offset: a, Length: extra.ToEnd}
+		return &Range{Offset: a, Length: ToEnd}
 	}
-	return &extra.Part{Offset: min(a, b), Length: max(a, b) - min(a, b)}
+	return &Range{Offset: min(a, b), Length: max(a, b) - min(a, b)}
 }
 
-func (s setup) expectPart(r Result, content []byte) {
+func (s setup) expectRange(r Result, content []byte) {
 	s.Helper()
-	p, end := r.Extra.Part, int64(len(content))
-	if p.Length != extra.ToEnd {
+	p, end := r.Range, int64(len(content))
+	if p.Length != ToEnd {
 		end = p.Offset + p.Length
 	}
 	if max(p.Offset, end) > int64(len(content)) {
-		if !errors.Is(r.Err, extra.ErrShort) || r.Digests != nil {
+		if !errors.Is(r.Err, ErrShort) || r.Digests != nil {
 			s.Errorf("%+v of %d bytes: got %x and %v", *p, len(content), r.Digests, r.Err)
 		}
 	} else if !r.isOf(content[p.Offset:end]) {
@@ -51,45 +51,45 @@ func (s setup) expectPart(r Result, content []byte) {
 	}
 }
 
-func TestParts(t *testing.T) {
+func TestRanges(t *testing.T) {
 	c := newCorpus(t, 0, 1, directAlign, 70_001, 2*bigChunk, 7<<20+5)
 	check(t, os.Link(c.paths[3], c.paths[3]+".link"))
 	eachSetup(t, func(s setup) {
 		defer checkNoLeak(s.T)()
 		for seed := range 6 {
 			random := rand.New(rand.NewPCG(uint64(seed), 3))
-			s.Cache, s.Stable, s.ShareLinks = Cache(seed%3), seed == 3, true
+			s.Cache, s.Stable, s.ShareLinks = Cache(seed%4), seed == 3, true
 			if seed == 4 {
 				s.fake(1, harmless)
 			}
 			var jobs []Job
 			for i := range scaled(16) * len(c.paths) {
-				part := randomPart(random, len(c.contents[i%len(c.paths)]))
-				jobs = append(jobs, Job{Path: c.paths[i%len(c.paths)], Algorithms: s.algorithms("md5"), Extra: &extra.Job{Part: part}})
+				part := randomRange(random, len(c.contents[i%len(c.paths)]))
+				jobs = append(jobs, Job{Path: c.paths[i%len(c.paths)], Algorithms: s.algorithms("md5"), Range: part})
 			}
 			for i, r := range s.run(slices.Values(jobs)) {
-				s.expectPart(r, c.contents[i%len(c.paths)])
+				s.expectRange(r, c.contents[i%len(c.paths)])
 			}
 		}
 	})
 }
 
-func TestPartOfATreeHash(t *testing.T) {
+func TestRangeOfATreeHash(t *testing.T) {
 	c := newCorpus(t, 20<<20)
 	s := setup{t, Options{Jobs: 3}, digest.CPU}
-	job := Job{Path: c.paths[0], Algorithms: s.algorithms("blake3"), Extra: &extra.Job{Part: &extra.Part{Offset: 1 << 20, Length: extra.ToEnd}}}
-	s.expectPart(s.run(slices.Values([]Job{job}))[0], c.contents[0])
+	job := Job{Path: c.paths[0], Algorithms: s.algorithms("blake3"), Range: &Range{Offset: 1 << 20, Length: ToEnd}}
+	s.expectRange(s.run(slices.Values([]Job{job}))[0], c.contents[0])
 }
 
-func TestPartOfAPipeLeavesTheRest(t *testing.T) {
+func TestRangeOfAPipeLeavesTheRest(t *testing.T) {
 	content := noise()[:300_000]
 	eachSetup(t, func(s setup) {
-		for _, part := range []extra.Part{{}, {Offset: 5, Length: 100_000}, {Offset: 299_999, Length: 2}, {Offset: 300_000, Length: extra.ToEnd}, {Offset: 300_001, Length: extra.ToEnd}} {
+		for _, part := range []Range{{}, {Offset: 5, Length: 100_000}, {Offset: 299_999, Length: 2}, {Offset: 300_000, Length: ToEnd}, {Offset: 300_001, Length: ToEnd}} {
 			out, in, err := os.Pipe()
 			check(s, err)
 			go func() { in.Write(content); in.Close() }()
-			r := s.run(slices.Values([]Job{{File: out, Algorithms: s.algorithms("sha1"), Extra: &extra.Job{Part: &part}}}))[0]
-			s.expectPart(r, content)
+			r := s.run(slices.Values([]Job{{File: out, Algorithms: s.algorithms("sha1"), Range: &part}}))[0]
+			s.expectRange(r, content)
 			if rest, _ := io.ReadAll(out); r.Err == nil && !bytes.Equal(rest, content[part.Offset+r.Size:]) {
 				s.Errorf("%+v left %d bytes", part, len(rest))
 			}
@@ -98,13 +98,13 @@ func TestPartOfAPipeLeavesTheRest(t *testing.T) {
 	})
 }
 
-func TestHeaderHasTheSizeThatWasRead(t *testing.T) {
+func TestPrefixHasTheSizeThatWasRead(t *testing.T) {
 	header := func(size int64) []byte { return fmt.Appendf(nil, "blob %d\x00", size) }
 	eachSetup(t, func(s setup) {
 		c := newCorpus(s, 0, 55, 100_000, 3<<20)
 		expect := func() {
 			for i, path := range c.paths {
-				r := s.run(slices.Values([]Job{{Path: path, Algorithms: s.algorithms("sha1"), Extra: &extra.Job{Header: header}}}))[0]
+				r := s.run(slices.Values([]Job{{Path: path, Algorithms: s.algorithms("sha1"), Prefix: header}}))[0]
 				h := header(r.Size)
 				r.Size += int64(len(h))
 				s.expect(r, append(h, c.contents[i]...))
@@ -131,16 +131,16 @@ func TestReaders(t *testing.T) {
 		by := s.algorithms("md5", "sha256")
 		jobs := func(yield func(Job) bool) {
 			for i, size := range sizes {
-				job := Job{Algorithms: by, Extra: &extra.Job{Reader: iotest.HalfReader(bytes.NewReader(noise()[i:][:size]))}}
+				job := Job{Algorithms: by, Reader: iotest.HalfReader(bytes.NewReader(noise()[i:][:size]))}
 				if i%7 == 1 {
-					job.Extra.Reader = io.MultiReader(job.Extra.Reader, iotest.ErrReader(io.ErrUnexpectedEOF))
+					job.Reader = io.MultiReader(job.Reader, iotest.ErrReader(io.ErrUnexpectedEOF))
 				}
 				if !yield(job) {
 					return
 				}
 			}
 			// Nobody takes this one's blocks, which must not hold up the feeder.
-			yield(Job{Algorithms: []*digest.Algorithm{digest.Builtin("hmac-md5")}, Extra: &extra.Job{Reader: bytes.NewReader(noise())}})
+			yield(Job{Algorithms: []*digest.Algorithm{digest.Builtin("hmac-md5")}, Reader: bytes.NewReader(noise())})
 		}
 		results := s.run(jobs)
 		for i, size := range sizes {
@@ -158,7 +158,7 @@ func TestReaders(t *testing.T) {
 
 func TestLeavingTheLoopStopsAnEndlessReader(t *testing.T) {
 	by := []*digest.Algorithm{onCPU(t, "md5")}
-	jobs := []Job{{Algorithms: by, Extra: &extra.Job{Reader: bytes.NewReader(nil)}}, {Algorithms: by, Extra: &extra.Job{Reader: rand.NewChaCha8([32]byte{})}}}
+	jobs := []Job{{Algorithms: by, Reader: bytes.NewReader(nil)}, {Algorithms: by, Reader: rand.NewChaCha8([32]byte{})}}
 	for r, err := range Run(t.Context(), slices.Values(jobs), Options{}) {
 		if check(t, err); !r.isOf(nil) {
 			t.Errorf("got %x and %v", r.Digests, r.Err)
@@ -240,6 +240,60 @@ func TestKernelSendsThatCannotBeRepeatedAreNotAsync(t *testing.T) {
 			}}
 		}
 		content := noise()[:600_000]
-		s.expect(s.run(slices.Values([]Job{{Algorithms: s.algorithms("sha256"), Extra: &extra.Job{Reader: bytes.NewReader(content)}}}))[0], content)
+		s.expect(s.run(slices.Values([]Job{{Algorithms: s.algorithms("sha256"), Reader: bytes.NewReader(content)}}))[0], content)
 	})
+}
+
+func TestOneVersionRefusesASecond(t *testing.T) {
+	for _, once := range []bool{false, true} {
+		path := t.TempDir() + "/f"
+		if err := os.WriteFile(path, []byte("abc"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		// The prefix is asked for between the stat and the first read.
+		grow := func(size int64) []byte {
+			if size == 4 {
+				return []byte("head")
+			}
+			if err := os.Truncate(path, 4); err != nil {
+				t.Error(err)
+			}
+			return []byte("head")
+		}
+		job := Job{Path: path, Algorithms: []*digest.Algorithm{digest.Builtin("md5")}, Prefix: grow, OneVersion: once}
+		for r, err := range Run(t.Context(), slices.Values([]Job{job}), Options{Stable: true}) {
+			if err != nil || errors.Is(r.Err, ErrNewVersion) != once || !once && (r.Size != 4 || r.Perm != 0o600) {
+				t.Errorf("with OneVersion %v: %d bytes, mode %v, %v and %v", once, r.Size, r.Perm, r.Err, err)
+			}
+		}
+	}
+}
+
+func TestImpossibleJobsFail(t *testing.T) {
+	c := newCorpus(t, 100)
+	prefix := func(int64) []byte { return nil }
+	for i, job := range []Job{
+		{Range: &Range{Offset: -1}},
+		{Range: &Range{Length: -2}},
+		{Range: &Range{Length: ToEnd}, Prefix: prefix},
+		{Reader: bytes.NewReader(noise()), Prefix: prefix},
+		{Reader: bytes.NewReader(nil), Range: new(Range)},
+		{Reader: bytes.NewReader(nil), File: os.Stdin},
+	} {
+		job.Path, job.Algorithms = c.paths[0], []*digest.Algorithm{onCPU(t, "md5")}
+		if r := (setup{T: t}).run(slices.Values([]Job{job}))[0]; !errors.Is(r.Err, os.ErrInvalid) {
+			t.Errorf("job %d: got %x and %v", i, r.Digests, r.Err)
+		}
+	}
+}
+
+func TestVersions(t *testing.T) {
+	c, s := newCorpus(t, 100, 100), setup{T: t}
+	info, err := os.Stat(c.paths[0])
+	check(t, err)
+	before := s.hash(c.paths...)
+	check(t, os.Chtimes(c.paths[0], time.Time{}, time.Unix(1, 0)))
+	if v := VersionOf(info); v != before[0].Version() || v == before[1].Version() || v == s.hash(c.paths[0])[0].Version() {
+		t.Errorf("%v should be only that of the first file, as it was", v)
+	}
 }
