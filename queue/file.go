@@ -3,6 +3,8 @@ package queue
 import (
 	"os"
 	"time"
+
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // A phase is where a file is in the state machine. The usual way is top to bottom.
@@ -33,48 +35,31 @@ type file struct {
 	seq   uint64
 	phase phase
 	then  phase // what follows draining
-	lessons
+	retries
 	attempt
 
 	// These keep their memory from task to task.
 	path  []byte // NUL-terminated
 	feed  feed
 	reads [maxAhead]read // for its extent
-	fresh fileStat       // at its end
-}
-
-// lessons are what one attempt at a file leaves for the next.
-type lessons struct {
-	leased     bool // someone holds a lease, which the open must wait for
-	device     bool // a block device
-	plainOpen  bool // the ring could not open it
-	foreign    bool // O_NOATIME was refused
-	unmappable bool // it changed or faulted under a mapping
-	unseekable bool // it refused a read at an offset
-	overstated bool // it ended no later than its span begins, though its size said otherwise
-	written    bool // it was overwritten while it was read
-	rereads    int
-	witness    *witness // set while the same bytes are read for the second time
-	begun      fileStat // the version that was first read, if the job allows no other
-	starvation
+	fresh sysio.FileStat // at its end
 }
 
 // An attempt is the state of a file from its open to its close.
 type attempt struct {
 	descriptor
-	control   op // the one operation on it that is not a source's or a sink's
-	stat      fileStat
+	control   sysio.Op // the one operation on it that is not a source's or a sink's
+	stat      sysio.FileStat
 	fifosRead uint64 // how many had been read when it was opened
 
+	plan   plan
 	source source
 	extent extent // the source, or what lies behind it, if seekable
 	span   span
 	at     int64 // the offset of the next byte from the source
 	blocks int64 // how many the source has delivered
 
-	seekable, mapped bool
-	fleeting         bool // not stored anywhere: each byte can be read only once
-	doubted          bool // it was touched while it was read
+	doubted bool // it was touched while it was read
 	admission
 	splitting
 	marking
@@ -84,12 +69,12 @@ type attempt struct {
 func (f *file) beginAttempt() {
 	f.attempt = attempt{}
 	f.fd, f.span = -1, spanOf(&f.Job)
-	if f.witness != nil {
-		f.span.to = f.witness.end
+	if f.first != nil {
+		f.span.to = f.first.end
 	}
 }
 
-func (f *file) repeatable() bool { return !f.fleeting && !f.borrowed && f.supply == nil }
+func (f *file) repeatable() bool { return !f.plan.piped() && !f.borrowed && f.supply == nil }
 
 func assert(holds bool, invariant string) {
 	if !holds {
@@ -99,7 +84,7 @@ func assert(holds bool, invariant string) {
 
 // step moves a file on as far as it can go, and reports whether it moved.
 func (f *file) step() (moved bool) {
-	for !f.control.pending {
+	for !f.control.Pending {
 		before := f.phase
 		switch f.phase {
 		case unopened:
@@ -139,18 +124,18 @@ func (f *file) step() (moved bool) {
 }
 
 // await submits the file's control operation. The phase begins when that completes.
-func (f *file) await(o op, next phase) {
-	assert(!f.control.pending, "a file has one control operation")
+func (f *file) await(o sysio.Op, next phase) {
+	assert(!f.control.Pending, "a file has one control operation")
 	f.control, f.phase = o, next
-	f.w.sys.submit(&f.control)
+	f.w.sys.Submit(&f.control)
 }
 
-func (f *file) awaitStat(into *fileStat, next phase) {
-	f.await(op{kind: opStat, fd: f.fd, stat: into, plain: true, remote: f.remote}, next)
+func (f *file) awaitStat(into *sysio.FileStat, next phase) {
+	f.await(sysio.Op{Kind: sysio.OpStat, FD: f.fd, Stat: into, Plain: true, Remote: f.remote}, next)
 }
 
 // leave ends an attempt. Once everything is given back, the file goes on from a phase:
-// finished, or one that leads to another attempt. For identifying, it stays open.
+// finished, or one that [file.startOver] has chosen. For identifying, it stays open.
 func (f *file) leave(then phase) { f.phase, f.then, f.destination = draining, then, nil }
 
 func (f *file) fail(action string, err error) {
@@ -160,10 +145,12 @@ func (f *file) fail(action string, err error) {
 
 func (f *file) drain() {
 	idle, _ := f.feed.settle()
-	if f.source != nil && !f.source.drain() || !idle {
+	drained := f.source == nil || f.source.drain()
+	if !drained || !idle {
 		return
 	}
-	if f.release() && f.then != identifying {
+	mustClose := f.release()
+	if mustClose && f.then != identifying {
 		f.w.closer.close(f.w.sys, &f.descriptor)
 	}
 	f.phase = f.then
@@ -194,8 +181,8 @@ func (f *file) release() (mustClose bool) {
 		return false
 	}
 	f.restoreCache(w.kernel)
-	if f.fleeting {
-		w.shared.noteRead(f.stat.id)
+	if f.plan.piped() {
+		w.shared.noteRead(f.stat.ID)
 		w.unblocked = true
 	}
 	return !f.borrowed
@@ -203,8 +190,8 @@ func (f *file) release() (mustClose bool) {
 
 func (f *file) report() {
 	assert((f.Err == nil) == (len(f.Digests) == len(f.Algorithms)), "a result has an error or all its digests")
-	f.ModTime, f.ChangeTime = time.Unix(f.stat.mtime.Unix()), time.Unix(f.stat.ctime.Unix())
-	f.Inode, f.Perm = f.stat.id.ino, os.FileMode(f.stat.permissions)
+	f.ModTime, f.ChangeTime = time.Unix(f.stat.Mtime.Unix()), time.Unix(f.stat.Ctime.Unix())
+	f.Inode, f.Perm = f.stat.ID.Ino, os.FileMode(f.stat.Permissions)
 	if f.supply != nil {
 		f.supply.close()
 	}
@@ -214,13 +201,13 @@ func (f *file) report() {
 // abandon releases a file when the run stops, after its system was closed.
 func (f *file) abandon() {
 	switch c := &f.control; {
-	case c.pending: // the ring has failed
+	case c.Pending: // the ring has failed
 		return
-	case f.phase == opening && c.res >= 0:
-		f.fd = c.res
+	case f.phase == opening && c.Res >= 0:
+		f.fd = c.Res
 	}
 	if f.release() {
-		f.w.kernel.close(f.fd)
+		f.w.kernel.Close(f.fd)
 	}
 }
 
