@@ -38,7 +38,7 @@ func RootOf(name string) (root string, is bool) {
 	return path.Dir(name), path.Base(name) == FolderName && walk.IsDir(name)
 }
 
-// A History is what all its generations say, with the histories that they refer to.
+// A History is what all its generations say, with the histories that are nested in it.
 type History struct {
 	Files []Record // by name, from the root
 	// Roots has the folders of the nested histories, and ".".
@@ -46,36 +46,32 @@ type History struct {
 	// Damage is the first reason why the files may not be all, or nil.
 	Damage error
 
-	ignored []rule
-}
-
-// A rule is a pattern of one history, which like gitignore's may bring back what another ignores.
-type rule struct {
-	below   string // with a slash, unless it is the root
-	matcher *walk.Matcher
-	negated bool
-}
-
-// Ignores reports whether a file is to be left out. It is not for concurrent use.
-func (h *History) Ignores(name string) (ignored bool) {
-	for _, r := range h.ignored {
-		if rest, inside := strings.CutPrefix(name, r.below); inside && r.matcher.Excludes(rest, false) {
-			ignored = !r.negated
-		}
-	}
-	return ignored
+	rules map[string][]rule // by the folder of their history
+	root  string
+	files map[string]*Record // while it is being read
+	// chains has the digest of each manifest by its name, for each folder whose history has been read.
+	chains map[string]map[string]string
 }
 
 // ReadHistory takes the folder that has one.
 func ReadHistory(root string) *History {
-	h, files := new(History), map[string]*Record{}
-	h.read(root, "", files)
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if r := files[name]; !h.Ignores(name) {
+	h := &History{root: root, rules: map[string][]rule{}, files: map[string]*Record{}, chains: map[string]map[string]string{}}
+	h.read(".")
+	// A history that was begun after its parent's last generation is not referred to.
+	for e := range walk.Walk(root, walk.Options{}) {
+		folder := path.Dir(e.Rel)
+		isHistory := e.Kind == walk.Dir && path.Base(e.Rel) == FolderName && !walk.IsEmpty(e.Path)
+		if isHistory && h.chains[folder] == nil && !h.ignores(folder, true) {
+			h.read(folder)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.files)) {
+		if r := h.files[name]; !h.Ignores(name) {
 			r.Path = name
 			h.Files = append(h.Files, *r)
 		}
 	}
+	h.files, h.chains = nil, nil
 	return h
 }
 
@@ -86,50 +82,86 @@ func (h *History) fail(name string, err error) {
 	h.Damage = cmp.Or(h.Damage, fmt.Errorf("%s: %w", name, err))
 }
 
-// read adds the history that lies below the root, and returns the digests of its manifests.
-func (h *History) read(root, below string, all map[string]*Record) (digests map[string]string) {
-	h.Roots = append(h.Roots, path.Clean(below))
-	folder := below + FolderName + "/"
-	digests = map[string]string{}
-	files, patterns, references := map[string]*Record{}, []string{".DS_Store", FolderName}, []Record{}
-	for _, manifest := range h.readChain(root, folder) {
+// generations are what the manifests of one history have said so far. Names lead from its folder.
+type generations struct {
+	files      map[string]*Record
+	renamed    map[string]bool // the names that files have had
+	patterns   []string        // the latest
+	references []Record
+}
+
+// read adds the history of a folder below the root.
+func (h *History) read(below string) {
+	h.Roots, h.chains[below] = append(h.Roots, below), map[string]string{}
+	folder := path.Join(below, FolderName) + "/"
+	g := generations{files: map[string]*Record{}, renamed: map[string]bool{}}
+	for _, manifest := range h.readChain(folder) {
 		name := folder + manifest.Path
-		digests[name] = manifest.Sums[0].Digits
-		records, digest, err := readFile(root + "/" + name)
-		if digest != "" && digest != digests[name] {
+		h.chains[below][manifest.Path] = manifest.Sums[0].Digits
+		records, digest, err := readFile(h.root + "/" + name)
+		if digest != "" && digest != manifest.Sums[0].Digits {
 			err = errors.New("it has changed: its C4 ID is not the one in the chain")
 		}
 		if err != nil {
 			h.fail(name, err)
 			continue
 		}
-		for _, r := range records {
-			switch {
-			case r.Fault != "":
-				h.fail(name, fmt.Errorf("line %d: %s", r.Line, r.Fault))
-			case r.Kind == Pattern && !slices.Contains(patterns, r.Path):
-				patterns = append(patterns, r.Path)
-			case r.Kind == Manifest:
-				references = append(references, r)
-			}
+		if at := slices.IndexFunc(records, func(r Record) bool { return r.Fault != "" }); at >= 0 {
+			h.fail(name, fmt.Errorf("line %d: %s", records[at].Line, records[at].Fault))
 		}
-		addGeneration(files, records)
+		g.add(records)
 	}
-	h.addPatterns(folder, below, patterns)
-	nested := h.readNested(root, below, references, all)
-	for name, r := range files {
-		if !slices.ContainsFunc(nested, func(folder string) bool { return strings.HasPrefix(below+name, folder) }) { // a file belongs to the nearest
-			all[below+name] = r
+	h.addPatterns(below, g.patterns)
+	// A file belongs to the nearest history. One that this never knew is still the parent's.
+	for name := range g.renamed {
+		delete(h.files, path.Join(below, name))
+	}
+	for name, r := range g.files {
+		h.files[path.Join(below, name)] = r
+	}
+	for _, r := range g.references {
+		h.follow(below, r)
+	}
+}
+
+// follow reads the nested history that has a manifest.
+func (h *History) follow(below string, reference Record) {
+	name := path.Clean(reference.Path)
+	isNested := fs.ValidPath(name) && strings.HasSuffix(path.Dir(name), "/"+FolderName)
+	if !isNested || len(reference.Sums) != 1 {
+		h.fail(path.Join(below, FolderName), fmt.Errorf("it refers to %q, which is no manifest of a history inside its folder", reference.Path))
+		return
+	}
+	name = path.Join(below, name)
+	folder := path.Dir(path.Dir(name))
+	if h.ignores(folder, true) {
+		return
+	}
+	if h.chains[folder] == nil && !h.passesLink(folder) {
+		h.read(folder)
+	}
+	if h.chains[folder][path.Base(name)] != reference.Sums[0].Digits {
+		h.fail(name, errors.New("the history above refers to it, and its own chain does not have it with that C4 ID"))
+	}
+}
+
+// passesLink reports whether the way to a folder could lead out of the root, or round in a circle.
+func (h *History) passesLink(folder string) bool {
+	for ; folder != "."; folder = path.Dir(folder) {
+		if walk.IsLink(h.root + "/" + folder) {
+			return true
 		}
 	}
-	return digests
+	return false
 }
 
 // readChain returns the manifests in order.
-func (h *History) readChain(root, folder string) (manifests []Record) {
-	records, _, err := readFile(root + "/" + folder + chainName)
+func (h *History) readChain(folder string) (manifests []Record) {
+	records, _, err := readFile(h.root + "/" + folder + chainName)
 	if err != nil {
 		h.fail(folder+chainName, err)
+	} else if len(records) == 0 {
+		h.fail(folder+chainName, errors.New("it has no generation"))
 	}
 	slices.SortStableFunc(records, func(a, b Record) int { return a.Number - b.Number })
 	chained := map[string]bool{}
@@ -143,7 +175,7 @@ func (h *History) readChain(root, folder string) (manifests []Record) {
 		}
 		manifests = append(manifests, r)
 	}
-	names, _ := walk.Names(root + "/" + folder)
+	names, _ := walk.Names(h.root + "/" + folder)
 	for _, name := range names {
 		if path.Ext(name) == ".mhl" && !strings.HasPrefix(name, "._") && !chained[name] {
 			h.fail(folder+name, errors.New("it is not in the chain"))
@@ -171,51 +203,70 @@ func readFile(name string) (records []Record, digest string, err error) {
 	return records, digest, err
 }
 
-// addGeneration keeps a file's first digest by each algorithm that has not failed.
-func addGeneration(files map[string]*Record, records []Record) {
-	// Two files may have swapped names, so all leave before any arrives.
-	moved := map[string]*Record{}
+// add takes the next manifest.
+func (g *generations) add(records []Record) {
+	g.rename(records)
+	var patterns []string
 	for _, r := range records {
-		if from := path.Clean(r.From); r.From != "" && r.Kind == File && files[from] != nil {
-			moved[path.Clean(r.Path)] = files[from]
-			delete(files, from)
+		switch name := path.Clean(r.Path); {
+		case r.Fault != "":
+		case r.Kind == Pattern:
+			patterns = append(patterns, r.Path)
+		case r.Kind == Manifest:
+			g.references = append(g.references, r)
+		case r.Kind == File:
+			if g.files[name] == nil {
+				g.files[name] = &Record{Size: -1}
+			}
+			g.files[name].add(r)
 		}
 	}
-	folders := map[string]string{}
-	for _, r := range records {
-		if r.From != "" && r.Kind == Folder {
-			folders[path.Clean(r.From)] = path.Clean(r.Path)
-		}
-	}
-	if len(folders) > 0 {
-		moveFolders(files, moved, folders)
-	}
-	maps.Copy(files, moved)
-	for _, r := range records {
-		if r.Kind != File || r.Fault != "" {
-			continue
-		}
-		name := path.Clean(r.Path)
-		if files[name] == nil {
-			files[name] = &Record{Size: -1}
-		}
-		files[name].add(r)
+	if patterns != nil {
+		g.patterns = patterns
 	}
 }
 
-func moveFolders(files, moved map[string]*Record, folders map[string]string) {
-	for name, r := range files {
-		for folder := path.Dir(name); folder != "." && folder != "/"; folder = path.Dir(folder) {
+// rename gives what is known so far the names that it has in a manifest.
+func (g *generations) rename(records []Record) {
+	files, folders := map[string]string{}, map[string]string{}
+	for _, r := range records {
+		if from := path.Clean(r.From); r.From != "" && r.Kind == File {
+			files[from], g.renamed[from] = path.Clean(r.Path), true
+		} else if r.From != "" && r.Kind == Folder {
+			folders[from] = path.Clean(r.Path)
+		}
+	}
+	if len(files)+len(folders) == 0 {
+		return
+	}
+	newName := func(name string) string {
+		for folder := path.Dir(name); files[name] == "" && folder != "." && folder != "/"; folder = path.Dir(folder) {
 			if to, renamed := folders[folder]; renamed {
-				moved[to+name[len(folder):]] = r
-				delete(files, name)
-				break
+				return to + name[len(folder):]
 			}
 		}
+		return cmp.Or(files[name], name)
+	}
+	// Two files may have swapped names, so all leave before any arrives.
+	moved := map[string]*Record{}
+	for name, r := range g.files {
+		if to := newName(name); to != name {
+			moved[to], g.renamed[name] = r, true
+			delete(g.files, name)
+		}
+	}
+	maps.Copy(g.files, moved)
+	for i, r := range g.references {
+		g.references[i].Path = newName(path.Clean(r.Path))
 	}
 }
 
+// add keeps a file's first digest by each algorithm. Those that were taken along with one that
+// failed are of the damaged file.
 func (r *Record) add(later Record) {
+	if r.Sums != nil && slices.ContainsFunc(later.Sums, func(s Sum) bool { return s.Failed }) {
+		return
+	}
 	for _, sum := range later.Sums {
 		if sum.Failed || slices.ContainsFunc(r.Sums, func(s Sum) bool { return s.Algorithm == sum.Algorithm }) {
 			continue
@@ -224,40 +275,4 @@ func (r *Record) add(later Record) {
 			r.Size, r.ModTime = later.Size, later.ModTime
 		}
 	}
-}
-
-func (h *History) addPatterns(folder, below string, patterns []string) {
-	for _, pattern := range patterns {
-		text, negated := strings.CutPrefix(pattern, "!")
-		if text == "" || pattern[0] == '#' {
-			continue
-		}
-		if filter, err := walk.NewFilter([]string{text}); err != nil {
-			h.fail(folder, err)
-		} else {
-			h.ignored = append(h.ignored, rule{below, filter.Matcher(), negated})
-		}
-	}
-}
-
-// readNested reads the histories that some manifests belong to, and returns their folders.
-func (h *History) readNested(root, below string, references []Record, all map[string]*Record) (folders []string) {
-	digests := map[string]string{}
-	for _, r := range references {
-		name := below + path.Clean(r.Path)
-		folder := path.Dir(path.Dir(name)) + "/"
-		if !fs.ValidPath(path.Clean(r.Path)) || strings.Count(path.Clean(r.Path), "/") < 2 || len(r.Sums) != 1 {
-			h.fail(below+FolderName, fmt.Errorf("it refers to %q, which is no manifest of a history inside its folder", r.Path))
-			continue
-		}
-		if !slices.Contains(folders, folder) {
-			if folders = append(folders, folder); !slices.Contains(h.Roots, path.Clean(folder)) && !walk.IsLink(root+"/"+path.Clean(folder)) {
-				maps.Copy(digests, h.read(root, folder, all))
-			}
-		}
-		if digests[name] != r.Sums[0].Digits {
-			h.fail(name, errors.New("the history above refers to it, and its own chain does not have it with that C4 ID"))
-		}
-	}
-	return folders
 }
