@@ -6,7 +6,6 @@ package listing
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/internal/mhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -204,7 +204,7 @@ func unpacked(content io.Reader) io.Reader {
 	} else if filetype.Of(start).Format != filetype.Gzip {
 		return in
 	}
-	text, err := gzip.NewReader(in)
+	text, err := listtext.Gunzip(in)
 	if err != nil {
 		return failing{err}
 	}
