@@ -91,7 +91,12 @@ func Read(text io.Reader, decoded bool, take func(Record) bool) error {
 			if open = append(open, element{StartElement: t}); len(open) > listtext.MaxDepth {
 				return listtext.ErrDeep
 			}
-			if record == nil {
+			isName := t.Name.Local == "file" || t.Name.Local == "path"
+			switch inRecord := record != nil; {
+			case isRemark(open):
+			case isName && (!inRecord || len(open) > recordAt+1):
+				return fmt.Errorf("line %d has a file's name that belongs to no hash", line)
+			case !inRecord:
 				if record, recordAt = begin(open), len(open); record != nil {
 					record.Line = line
 				}
@@ -131,6 +136,13 @@ func unreadable(err error) error {
 		return errors.New("the XML has no element")
 	}
 	return err
+}
+
+// isRemark reports whether the last element lies where a tool may say what it likes.
+func isRemark(open []element) bool {
+	return slices.ContainsFunc(open, func(e element) bool {
+		return e.Name.Local == "metadata" || e.Name.Local == "creatorinfo" || e.Name.Local == "roothash"
+	})
 }
 
 // begin returns the record that the last element opens, or nil.
