@@ -62,7 +62,7 @@ func isDigestWord(word string) bool {
 }
 
 func isFiller(word string) bool {
-	return isDigestWord(word) || slices.Contains([]string{"value", "hex", "base64", "in", "of", "content", "full", "relative", "size", "bytes", "download"}, word)
+	return isDigestWord(word) || slices.Contains([]string{"value", "hex", "base64", "in", "of", "content", "full", "relative", "size", "bytes", "download", "object", "computed"}, word)
 }
 
 // titleWords splits a title into lower-case words, and takes "file" out of them.
@@ -87,10 +87,36 @@ func (p *parser) withoutNumber(word string) []string {
 	return []string{word[:last], word[last:]}
 }
 
+// maxTitle is the length past which a title says nothing.
+const maxTitle = 64
+
 func (p *parser) columnFor(title string) column {
-	if len(title) > 64 {
-		return column{}
+	if len(title) > maxTitle {
+		return column{subject: title, words: title}
 	}
+	// "xxHash64" is one word, and "mateMD5" two.
+	c := p.columnForWords(title)
+	if spaced := splitHumps(title); spaced != title && c.role == otherColumn {
+		return p.columnForWords(spaced)
+	}
+	return c
+}
+
+// splitHumps puts a space before each capital that follows a small letter.
+func splitHumps(title string) string {
+	var spaced strings.Builder
+	last := ' '
+	for _, c := range title {
+		if unicode.IsLower(last) && unicode.IsUpper(c) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(c)
+		last = c
+	}
+	return spaced.String()
+}
+
+func (p *parser) columnForWords(title string) column {
 	words, ofFile := p.titleWords(title)
 	// without returns the column, with all but some of the words as its subject.
 	without := func(c column, from, to int) column {

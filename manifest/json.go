@@ -1,11 +1,14 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,32 +18,73 @@ import (
 // This file reads listings in JSON by what their members are called, as a table is read by its
 // titles. Any object, at any depth, that has a name and a digest is about a file.
 
+// maxMembers is how many names, sizes and digests one object may have.
+const maxMembers = 64
+
+var errLargeObject = errors.New("an object in it has more names and digests than the limit of 64, or of 1 MiB")
+
 // A jsonListing is the reading of one.
 type jsonListing struct {
 	*parser
 	in      *listtext.Document
 	decoder *json.Decoder
 	titles  map[string]column
+
+	hasFolders, hasFilesInFolders bool
 }
 
-// A jsonObject is what the members of one say.
-type jsonObject struct {
-	fields
-	rank      int // of the member that gave the name
-	line      int
-	algorithm string
-	blob      string // Git's ID
-	parts     string // how many an S3 object has
-	isFolder  bool   // or anything else that is no current file
-	failed    bool   // it tells of an error
-	composite bool
-	hasFiles  bool // other objects inside it are about files
+// A jsonPlace is where a value lies.
+type jsonPlace struct {
+	outer   *jsonObject
+	key     string // of the value, or of the array that it is in
+	inArray bool
+	among   *siblings
+	depth   int
 }
 
 // siblings are the objects of one array. If some are files, so are those that have only a name.
 type siblings struct {
 	hasFiles bool
 	bare     []int // their lines, until then
+}
+
+// A jsonObject is what the members of one say.
+type jsonObject struct {
+	line int
+	// Those members that a table would have columns for.
+	titles       titled
+	keys, values []string
+	bytes        int
+
+	lent    []field  // the digests that objects inside it have for it
+	unnamed []*keyed // those objects that may instead be files, named by their keys
+	upload
+
+	modTime    time.Time
+	blob       string // Git's ID
+	isBlob     bool
+	isFolder   bool
+	isVoid     bool // it is neither a folder nor a current file
+	failed     bool // it tells of an error
+	fromRclone bool
+	partNumber string
+
+	hasFiles, hasKeyedFiles bool // objects inside it are about files
+}
+
+// A keyed is an object with digests and no name, under a key.
+type keyed struct {
+	fields
+	key  string
+	line int
+}
+
+// An upload is how an object came to S3.
+type upload struct {
+	checksumType string
+	parts        string
+	partSize     int64
+	encrypted    bool // so that its ETag is no MD5
 }
 
 func beginsJSON(text string) bool {
@@ -59,10 +103,11 @@ func (p *parser) readJSON() {
 	for p.going() {
 		token, err := j.decoder.Token()
 		if err == io.EOF {
+			j.warnOfFolders()
 			return
 		}
 		if j.reached(err) {
-			j.value(token, "", new(jsonObject), top, 0)
+			j.value(token, jsonPlace{outer: new(jsonObject), among: top})
 		}
 	}
 }
@@ -88,28 +133,30 @@ func (j *jsonListing) next() (json.Token, bool) {
 	return token, j.reached(err)
 }
 
-// value reads one that begins with a token, and lies under a key of an object.
-func (j *jsonListing) value(token json.Token, key string, outer *jsonObject, among *siblings, depth int) {
-	if depth > listtext.MaxDepth {
+// value reads one that begins with a token.
+func (j *jsonListing) value(token json.Token, at jsonPlace) {
+	if _, nests := token.(json.Delim); !nests {
+		return
+	}
+	if at.depth++; at.depth > listtext.MaxDepth {
 		j.err = listtext.ErrDeep
 		return
 	}
-	switch token {
-	case json.Delim('['):
-		elements := new(siblings)
+	if token == json.Delim('[') {
+		at.inArray, at.among = true, new(siblings)
 		for token, ok := j.next(); ok && token != json.Delim(']'); token, ok = j.next() {
-			if _, nests := token.(json.Delim); nests {
-				j.value(token, "", outer, elements, depth+1)
-			}
+			j.value(token, at)
 		}
-	case json.Delim('{'):
-		o := &jsonObject{line: j.at}
-		j.members(o, key, depth)
-		j.object(o, key, outer, among)
+		return
+	}
+	o := &jsonObject{line: j.at}
+	j.members(o, at)
+	if j.at = o.line; j.going() {
+		j.object(o, at)
 	}
 }
 
-func (j *jsonListing) members(o *jsonObject, ownKey string, depth int) {
+func (j *jsonListing) members(o *jsonObject, at jsonPlace) {
 	for token, ok := j.next(); ok && token != json.Delim('}'); token, ok = j.next() {
 		key, _ := token.(string)
 		if token, ok = j.next(); !ok {
@@ -117,140 +164,370 @@ func (j *jsonListing) members(o *jsonObject, ownKey string, depth int) {
 		}
 		switch value := token.(type) {
 		case json.Delim:
-			if key == "CommonPrefixes" {
-				j.warn(notRecursive)
-			}
-			j.value(token, key, o, new(siblings), depth+1)
-		case nil:
-		default:
-			j.member(o, strings.ToLower(ownKey), key, fmt.Sprint(value))
+			j.value(token, jsonPlace{outer: o, key: key, among: new(siblings), depth: at.depth})
+		case string:
+			j.member(o, at.key, key, value)
+		case json.Number:
+			j.member(o, at.key, key, string(value))
+		case bool:
+			j.member(o, at.key, key, strconv.FormatBool(value))
 		}
 	}
 }
 
-// member takes one whose value is no object or array.
+// member takes one whose value is no object or array. Its object lies within a key.
 func (j *jsonListing) member(o *jsonObject, within, key, value string) {
-	switch word := strings.ToLower(strings.ReplaceAll(key, "_", "")); {
-	case value == "":
-	case len(o.sums) > maxColumns:
-		j.err = errors.New("an object in it has more digests than the limit of 64")
-	case within == "hashes" || within == "digests" || within == "checksums":
-		if c := j.titleOf(key); c.role == digestColumn || c.role == etagColumn || j.isDigestOf(key, value) {
-			o.sums = append(o.sums, j.sumIn(c, key, value))
+	if value == "" || j.takeFact(o, within, key, value) {
+		return
+	}
+	c := j.titleOf(key)
+	switch {
+	case key == "oid" && within == "lfs":
+		c = column{role: digestColumn, tag: "sha256"}
+	case c.role != otherColumn:
+	case !j.holdsDigests(within):
+		if !isFileName(value) || len(o.titles) >= maxMembers/2 || o.bytes+len(value) > maxHeader {
 			return
 		}
-		fallthrough
+	case j.algorithms.isKnown(value):
+		c = column{role: algorithmColumn}
+	case c.words == "": // "value"
+		c = column{role: digestColumn}
+	case len(value) >= crcWidth && isHex(value): // by an algorithm that kdigest has never heard of
+		j.lend(o, field{tag: key, digest: value, unknown: true})
+		return
 	default:
-		j.titledMember(o, key, value)
-	case word == "isdir" || word == "isbucket" || word == "isdeletemarker":
-		o.isFolder = o.isFolder || value == "true"
-	case word == "islatest":
-		o.isFolder = o.isFolder || value == "false"
-	case word == "type":
-		o.isFolder = o.isFolder || slices.Contains([]string{"dir", "directory", "folder", "tree"}, strings.ToLower(value))
-	case word == "istruncated" && value == "true", word == "nexttoken", word == "nextcontinuationtoken":
-		j.warn("the listing is only one page of a longer one, so other files are not checked")
-	case word == "modtime" || word == "mtime":
-		o.modTime, _ = time.Parse(time.RFC3339Nano, value)
-	case word == "oid" && within == "lfs":
-		o.sums = append(o.sums, field{tag: "sha256", digest: value})
-	case word == "oid" || word == "blobid":
+		return
+	}
+	o.titles, o.keys, o.values = append(o.titles, c), append(o.keys, key), append(o.values, value)
+	j.weigh(o, len(key)+len(value))
+}
+
+// takeFact reports whether a member is one that no table has a column for.
+func (j *jsonListing) takeFact(o *jsonObject, within, key, value string) bool {
+	switch word := strings.ToLower(strings.ReplaceAll(key, "_", "")); word {
+	case "isdir", "isbucket":
+		o.isFolder, o.fromRclone = o.isFolder || value == "true", key == "IsDir" || key == "IsBucket"
+	case "isdeletemarker":
+		o.isVoid = o.isVoid || value == "true"
+	case "islatest":
+		o.isVoid = o.isVoid || value == "false"
+	case "type":
+		kind := strings.ToLower(value)
+		o.isFolder = o.isFolder || slices.Contains([]string{"dir", "directory", "folder", "tree"}, kind)
+		o.isVoid = o.isVoid || kind == "commit" || kind == "submodule"
+		o.isBlob = o.isBlob || kind == "blob"
+		return !j.holdsDigests(within)
+	case "giturl":
+		o.isBlob = true
+	case "oid", "blobid":
+		if within == "lfs" {
+			return false
+		}
 		o.blob = value
-	case word == "checksumtype":
-		o.composite = value == "COMPOSITE"
-	case word == "totalpartscount" || word == "partscount":
+	case "istruncated", "truncated", "nexttoken", "nextcontinuationtoken", "nextpagetoken":
+		if value != "false" && within == "" {
+			j.warn("the listing is only one page of a longer one, so other files are not checked")
+		}
+	case "prefix":
+		if within == "CommonPrefixes" {
+			j.warn(notRecursive)
+		}
+	case "modtime", "mtime":
+		o.modTime, _ = time.Parse(time.RFC3339Nano, value)
+	case "checksumtype":
+		if value != "COMPOSITE" && value != "FULL_OBJECT" {
+			return false
+		}
+		o.checksumType = value
+	case "totalpartscount", "partscount":
 		o.parts = value
-	case word == "error":
-		o.failed = true
+	case "partnumber":
+		o.partNumber = value
+	case "serversideencryption", "ssecustomeralgorithm", "ssecustomerkeymd5":
+		o.encrypted = o.encrypted || word != "serversideencryption" || strings.HasPrefix(value, "aws:kms")
+	case "error":
+		o.failed = value != "false"
+	default:
+		return false
+	}
+	return true
+}
+
+// holdsDigests reports whether what lies under a key is the digests of the object that has the key.
+func (j *jsonListing) holdsDigests(key string) bool {
+	if c := j.titleOf(key); c.role == digestColumn && c.subject == "" {
+		return !isFileName(key)
+	}
+	return slices.Contains([]string{"hashes", "digests", "checksums", "lfs"}, strings.ToLower(key))
+}
+
+func (j *jsonListing) lend(o *jsonObject, sums ...field) {
+	for _, f := range sums {
+		o.lent = append(o.lent, f)
+		j.weigh(o, len(f.tag)+len(f.digest))
 	}
 }
 
-// isDigestOf knows a digest by an algorithm that kdigest has never heard of.
-func (j *jsonListing) isDigestOf(key, value string) bool {
-	return j.titleOf(key).role == otherColumn && len(value) >= crcWidth && isHex(value)
-}
-
-func (j *jsonListing) titledMember(o *jsonObject, key, value string) {
-	switch c := j.titleOf(key); {
-	case c.role == nameColumn && c.subject == "" && c.rank > o.rank:
-		o.name, o.rank, o.isURL = value, c.rank, c.rank <= rankURL
-	case c.role == sizeColumn && c.subject == "":
-		o.size, _ = parseLength(value)
-	case c.role == algorithmColumn:
-		o.algorithm = value
-	case c.role == etagColumn, c.role == digestColumn && (c.tag != "" || c.subject == ""):
-		o.sums = append(o.sums, j.sumIn(c, "", value))
+// weigh is called when an object has more to remember.
+func (j *jsonListing) weigh(o *jsonObject, bytes int) {
+	if o.bytes += bytes; j.going() && (o.bytes > MaxLine || len(o.titles)+len(o.lent) > maxMembers) {
+		j.err = errLargeObject
 	}
-}
-
-func (j *jsonListing) sumIn(c column, key, value string) field {
-	f := field{tag: c.tag, digest: value, etag: c.role == etagColumn}
-	if tag, digits, ok := strings.Cut(value, ":"); ok && j.algorithms.isKnown(tag) {
-		f.tag, f.digest = tag, digits
-	}
-	if f.tag == "" && key != "" {
-		f.tag, f.unknown = key, true
-	}
-	return f
 }
 
 func (j *jsonListing) titleOf(key string) column {
 	c, known := j.titles[key]
 	if !known {
-		if c = j.columnFor(key); len(j.titles) < maxCached {
+		if c = j.columnFor(key); len(j.titles) < maxCached && len(key) <= maxTitle {
 			j.titles[key] = c
 		}
 	}
 	return c
 }
 
-// object deals with one that has ended. One without a name lends its digests to that around it.
-func (j *jsonListing) object(o *jsonObject, key string, outer *jsonObject, among *siblings) {
-	if o.name == "" && isFileName(key) {
-		o.name = key
+// object deals with one that has ended.
+func (j *jsonListing) object(o *jsonObject, at jsonPlace) {
+	j.settleUnnamed(o)
+	at.outer.hasFiles = at.outer.hasFiles || o.hasFiles
+	j.hasFolders = j.hasFolders || o.isFolder && !o.hasFiles
+	if o.isFolder || o.isVoid {
+		return
 	}
-	outer.hasFiles = outer.hasFiles || o.hasFiles
-	hasDigest := o.sums != nil || o.blob != ""
-	switch j.at = o.line; {
-	case !j.going(), o.isFolder:
-	case o.name == "" && key != "":
-		outer.sums, outer.composite = append(outer.sums, o.sums...), outer.composite || o.composite
-		if o.parts != "" {
-			outer.parts = o.parts
+	j.at = o.line
+	f, others := j.filesOf(o)
+	for i := range others {
+		j.emitFile(&others[i], at)
+	}
+	isKeyed := at.key != "" && !at.inArray
+	if isKeyed && f.name == "" && (isFileName(at.key) || at.outer.hasKeyedFiles) && !j.holdsDigests(at.key) {
+		f.name, at.outer.hasKeyedFiles = at.key, at.outer.hasKeyedFiles || f.sums != nil
+	}
+	isPackage := o.hasFiles && f.size == 0 // whose digest is of no one file
+	switch {
+	case o.partNumber != "" && f.name == "":
+		if o.partNumber == "1" {
+			at.outer.partSize = f.size.bytes()
 		}
-	case hasDigest && !(o.hasFiles && o.size == 0):
-		outer.hasFiles, among.hasFiles = true, true
-		j.emitObject(o)
-	case o.name == "" || o.hasFiles:
-	case o.size > 0 && o.rank > rankURL, o.failed:
-		j.damaged("this file has no digest; rclone lists them with --hash, where the remote has any")
-	case len(among.bare) < reach:
-		among.bare = append(among.bare, o.line)
+	case f.name == "" && j.holdsDigests(at.key):
+		j.lend(at.outer, f.sums...)
+		at.outer.learn(o.upload)
+	case isPackage:
+	case f.name == "" && isKeyed:
+		if at.outer.learn(o.upload); f.sums != nil {
+			j.keepUnnamed(at.outer, &keyed{f, at.key, o.line})
+		}
+	case f.sums != nil:
+		j.emitUpload(&f, o.upload, at)
+	case f.name == "" || o.hasFiles:
+	case f.size > 0 && !f.isURL, o.failed:
+		j.noDigest(o)
+	case len(at.among.bare) < reach:
+		at.among.bare = append(at.among.bare, o.line)
 	}
-	if among.hasFiles {
-		for _, line := range among.bare {
+	if at.among.hasFiles {
+		for _, line := range at.among.bare {
 			j.report(&Problem{Line: line, Damaged: true, Reason: "this file has no digest"})
 		}
-		among.bare = nil
+		at.among.bare = nil
 	}
 }
 
-func (j *jsonListing) emitObject(o *jsonObject) {
-	if slices.ContainsFunc(o.sums, func(f field) bool { return !f.etag }) { // as an ETag need not be an MD5
-		o.sums = slices.DeleteFunc(o.sums, func(f field) bool { return f.etag })
+func (j *jsonListing) noDigest(o *jsonObject) {
+	if o.fromRclone {
+		j.damaged("this file has no digest; rclone lists them with --hash, where the remote has any")
+	} else {
+		j.damaged("this file has no digest")
 	}
-	for n := range o.sums {
-		f := &o.sums[n]
-		if f.tag == "" {
-			f.tag = o.algorithm
+}
+
+func (u *upload) learn(inner upload) {
+	u.checksumType, u.parts, u.partSize = cmp.Or(u.checksumType, inner.checksumType), cmp.Or(u.parts, inner.parts), cmp.Or(u.partSize, inner.partSize)
+}
+
+func (j *jsonListing) keepUnnamed(o *jsonObject, k *keyed) {
+	for _, f := range k.sums {
+		j.weigh(o, len(k.key)+len(f.tag)+len(f.digest))
+	}
+	if o.unnamed = append(o.unnamed, k); len(o.unnamed) == maxMembers {
+		o.hasKeyedFiles = true
+		j.settleUnnamed(o)
+	}
+}
+
+// settleUnnamed decides whether an object is about one file, which those inside it say more of,
+// or has files by their names.
+func (j *jsonListing) settleUnnamed(o *jsonObject) {
+	isMap := o.hasKeyedFiles || len(o.unnamed) > 1 && o.best(nameColumn, "") < 0
+	for _, k := range o.unnamed {
+		if !isMap {
+			j.lend(o, k.sums...)
+			continue
 		}
-		if o.composite && !f.etag && !strings.Contains(f.digest, "-") {
-			f.digest += "-" + o.parts
+		j.at, k.name = k.line, k.key
+		j.emitFile(&k.fields, jsonPlace{outer: o, among: new(siblings)})
+	}
+	o.unnamed = nil
+}
+
+// best returns the place of the member with a role and a subject, or -1.
+func (o *jsonObject) best(r role, subject string) int { return o.titles.nth(r, subject, 0) }
+
+func (o *jsonObject) valueOf(r role, subject string) string {
+	if at := o.best(r, subject); at >= 0 {
+		return o.values[at]
+	}
+	return ""
+}
+
+// fileAt returns what an object says of the file that a member names, or of its own at -1.
+func (o *jsonObject) fileAt(name int, subject string) fields {
+	f := fields{layout: ownLayout}
+	f.size, _ = parseLength(o.valueOf(sizeColumn, subject))
+	if name >= 0 {
+		rank := o.titles[name].rank
+		f.name, f.isURL = o.values[name], rank == rankURL || rank == rankMirror
+	}
+	return f
+}
+
+// filesOf gives each digest to the file that its key points to: the object's own, or another
+// that it names, as index_file does for index_md5.
+func (j *jsonListing) filesOf(o *jsonObject) (own fields, others []fields) {
+	ownName := o.best(nameColumn, "")
+	own = o.fileAt(ownName, "")
+	own.modTime, own.sums = o.modTime, o.lent
+	if o.fromRclone {
+		own.name = fromRclone(own.name)
+	}
+	var loose []int
+	for i, c := range o.titles {
+		if c.role != digestColumn && c.role != etagColumn {
+			continue
+		}
+		switch name, repeat := o.titles.nameFor(i); {
+		case c.subject == "" && (repeat == 0 || name < 0):
+			own.sums = append(own.sums, j.sumAt(o, i))
+		case name >= 0:
+			other := o.fileAt(name, c.subject)
+			other.sums = []field{j.sumAt(o, i)}
+			others = append(others, other)
+		case c.tag != "":
+			loose = append(loose, i)
 		}
 	}
-	if o.layout = ownLayout; o.sums == nil {
-		o.sums = []field{{tag: blobTag, digest: o.blob}}
+	if own.sums == nil && o.blob != "" {
+		own.sums = []field{{tag: blobTag, digest: o.blob}}
 	}
-	o.sums = slices.CompactFunc(o.sums, func(a, b field) bool { return a == b })
-	j.emit(&o.fields)
+	if others != nil && own.sums == nil && loose == nil { // its name is then a sample's or the like
+		return fields{}, others
+	}
+	j.takeLoose(o, &own, loose)
+	return own, others
+}
+
+// takeLoose is for digests such as uploaded_md5, whose keys point to no name. The first are the
+// file's own if it has no others.
+func (j *jsonListing) takeLoose(o *jsonObject, own *fields, loose []int) {
+	adopts := own.sums == nil
+	for _, i := range loose {
+		sum := j.sumAt(o, i)
+		namesOther := func(value string) bool { return isFileName(value) && path.Base(value) != path.Base(own.name) }
+		switch {
+		case adopts && o.titles[i].subject == o.titles[loose[0]].subject:
+			own.sums = append(own.sums, sum)
+		case slices.ContainsFunc(own.sums, func(f field) bool { return strings.EqualFold(f.digest, sum.digest) }):
+		case slices.ContainsFunc(o.values, namesOther):
+			j.damaged(fmt.Sprintf("it cannot be told which file %q is a digest of", o.keys[i]))
+		case len(j.warnings) < maxMembers:
+			j.warn(fmt.Sprintf("%q is passed over, as each file has a digest of its own", o.keys[i]))
+		}
+	}
+}
+
+func (j *jsonListing) sumAt(o *jsonObject, i int) field {
+	c := o.titles[i]
+	f := field{tag: cmp.Or(c.tag, o.valueOf(algorithmColumn, c.subject)), digest: o.values[i], etag: c.role == etagColumn}
+	if tag, digits, ok := strings.Cut(f.digest, ":"); ok && j.algorithms.isKnown(tag) {
+		f.tag, f.digest = tag, digits
+	}
+	if f.tag == "" && o.isBlob {
+		f.tag = blobTag
+	}
+	return f
+}
+
+// emitUpload is emitFile for what may be an object in S3.
+func (j *jsonListing) emitUpload(f *fields, u upload, at jsonPlace) {
+	isETag := func(sum field) bool { return sum.etag }
+	if others := slices.DeleteFunc(slices.Clone(f.sums), isETag); len(others) > 0 { // as an ETag need not be an MD5
+		f.sums = others
+	} else if u.encrypted {
+		j.damaged("this object is encrypted, so its ETag is no digest of its content; ask for its checksum with --checksum-mode ENABLED")
+		return
+	}
+	for n, sum := range f.sums {
+		lacksCount := hasComposites(sum.tag) && strings.HasSuffix(sum.digest, "=")
+		if lacksCount && u.checksumType == "COMPOSITE" {
+			f.sums[n].digest += "-" + u.parts
+		} else if lacksCount && u.checksumType == "" && u.parts != "" {
+			f.sums[n].digest += "-"
+		}
+	}
+	if f.name == "" && !j.nameAfterListing(f, at) {
+		j.damaged("this object has a digest and no file name; one about a single file is read as FILE.json, beside it")
+		return
+	}
+	j.algorithms.partSize = max(u.partSize, 0)
+	j.emitFile(f, at)
+	j.algorithms.partSize = 0
+}
+
+// nameAfterListing is for a document about one file, as from head-object.
+func (j *jsonListing) nameAfterListing(f *fields, at jsonPlace) bool {
+	if at.depth > 1 {
+		return false
+	}
+	if file, ok := strings.CutSuffix(j.algorithms.Name, ".json"); ok && f.size > 0 {
+		f.name, f.beside = file, true
+	}
+	return f.name != "" || j.algorithms.hints.Sidecar != ""
+}
+
+func (j *jsonListing) emitFile(f *fields, at jsonPlace) {
+	at.outer.hasFiles, at.among.hasFiles = true, true
+	j.hasFilesInFolders = j.hasFilesInFolders || strings.Contains(f.name, "/")
+	f.sums = slices.Compact(f.sums)
+	j.emit(f)
+}
+
+func (j *jsonListing) warnOfFolders() {
+	if j.hasFolders && !j.hasFilesInFolders && j.entries > 0 {
+		j.warn("the listing has folders and no file in any; if it is not recursive, their files are not checked")
+	}
+}
+
+// fromRclone undoes rclone's spelling of a name: it has the pictures of control characters for
+// them, and a quotation mark before a picture or a mark that stands for itself.
+func fromRclone(name string) string {
+	const mark, firstPicture, lastPicture, deletePicture = '‛', '␁', '␟', '␡'
+	isSpecial := func(c rune) bool { return c == mark || c >= firstPicture && c <= lastPicture || c == deletePicture }
+	if !strings.ContainsFunc(name, isSpecial) {
+		return name
+	}
+	var plain []rune
+	quoted := false
+	for _, c := range name {
+		switch {
+		case quoted && isSpecial(c):
+			plain[len(plain)-1], quoted = c, false
+			continue
+		case c == deletePicture:
+			c = 0x7f
+		case isSpecial(c) && c != mark:
+			c += 1 - firstPicture
+		}
+		plain, quoted = append(plain, c), c == mark
+	}
+	return string(plain)
 }
