@@ -74,6 +74,7 @@ func runScripts(t *testing.T, dir string) {
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"fill": fill, "covers": covers,
 			// "rot FILE..." changes the first byte of each, and keeps its mtime.
 			"rot": func(ts *testscript.TestScript, _ bool, names []string) {
 				for _, name := range names {
