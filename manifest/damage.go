@@ -101,12 +101,13 @@ func (s shape) rowsIn(raw string) (rows []row) {
 // lacksDigest reports whether a row is about a file, be that there or not, since what
 // stands in for its digest is no part of a title.
 func (p *parser) lacksDigest(r row) bool {
-	words, s := strings.Fields(r.standIn), p.shape
+	words, s := strings.Fields(strings.ReplaceAll(r.standIn, `""`, "")), p.shape
 	isOneWord := !strings.ContainsAny(r.name, blanks) && !isRule(r.name)
 	isName := isOneWord && isFileName(r.name)
 	switch {
 	case len(words) == 0: // an empty column
-		return isName || len(r.standIn) == s.width+2 || strings.HasSuffix(r.standIn, "\t") && p.entries > 0 && s.hasNamesFirst()
+		isEmptyCell := strings.Contains(r.standIn, "\t") && p.entries > 0 && (s.hasNamesFirst() || isOneWord)
+		return isName || isEmptyCell || len(r.standIn) == s.width+2
 	case len(words) == 1 && s.isPiece(words[0], false):
 		return true
 	case len(words) == 1 && (isPlaceholder(words[0]) && len(words[0]) > 1 || len(words[0]) == s.width && s.width > longRun):

@@ -66,7 +66,7 @@ func ExampleRun_reader() {
 	// Output: 900150983cd24fb0d6963f7d28e17f72  greeting
 }
 
-// Verify a checksum list.
+// Keep each job's expected digest with it. To verify a list as the command does, use package verify.
 func ExampleRunTagged() {
 	list := manifest.NewReader(strings.NewReader("MD5 (/dev/null) = d41d8cd98f00b204e9800998ecf8427e\n"), manifest.Options{})
 	jobs := func(yield func(queue.Job, manifest.Entry) bool) {

@@ -1,9 +1,9 @@
 package tree_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -19,29 +19,12 @@ import (
 // files that were written in the last moments, whose mtimes might not show a further write.
 func writeSnapshot(w io.Writer, root string) error {
 	sha256 := digest.Builtin("sha256")
-	type found struct {
-		entry manifest.Entry
-		err   error
-	}
-	jobs := func(yield func(queue.Job, found) bool) {
-		for entry, err := range tree.Walk(root) {
-			job := queue.Job{Path: root + "/" + entry.Name, Accept: queue.RegularOnly}
-			if entry.Kind == manifest.File { // the others only keep their places
-				job.Algorithms = []*digest.Algorithm{sha256}
-			}
-			if !yield(job, found{entry, err}) {
-				return
-			}
-		}
-	}
 	snapshot := manifest.NewSnapshotWriter(w, sha256)
-	for r, err := range queue.RunTagged(context.Background(), jobs, queue.Options{Stable: true}) {
-		if err := cmp.Or(err, r.Tag.err, r.Err); err != nil {
+	for entry, err := range tree.Hash(context.Background(), root, queue.Options{}, sha256) {
+		if err != nil {
 			return err
 		}
-		e := r.Tag.entry
-		e.Algorithms, e.Digests, e.Size, e.ModTime = r.Algorithms, r.Digests, r.Size, r.ModTime
-		if err := snapshot.Write(e); err != nil {
+		if err := snapshot.Write(entry); err != nil {
 			return err
 		}
 	}
@@ -73,4 +56,17 @@ func Example() {
 	// # link a/latest
 	// # to ../a.txt
 	// # kdigest end sha256:3e84217a9cd3e6d34c7cbb32457fd63cef502d2136300bbcac39a2546321b42f
+}
+
+// Hash every file in a tree.
+func ExampleHash() {
+	for e, err := range tree.Hash(context.Background(), "testdata/delivery", queue.Options{}, digest.Builtin("md5")) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		if e.Kind == manifest.File {
+			fmt.Printf("%x  %s\n", e.Digests[0], e.Name)
+		}
+	}
+	// Output: 900150983cd24fb0d6963f7d28e17f72  photos/a.txt
 }

@@ -1,14 +1,18 @@
-// Package tree lists a directory in the order that a snapshot needs, which
-// [path/filepath.WalkDir] does not give.
+// Package tree hashes all that is in a directory, in the order that a snapshot needs, which
+// [path/filepath.WalkDir] does not give. Start with [Hash]; [Walk] only lists.
 package tree
 
 import (
+	"cmp"
+	"context"
 	"io/fs"
 	"iter"
 
+	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // Walk yields the regular files, directories and symbolic links below root, in the order
@@ -35,6 +39,39 @@ func Walk(root string) iter.Seq2[manifest.Entry, error] {
 				err = &fs.PathError{Op: "read", Path: found.Path, Err: err}
 			}
 			if !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+// Hash is [Walk], with each regular file's size, mtime and digests filled in, so that the
+// entries can go straight to a [manifest.SnapshotWriter]. A file that changes while it is read
+// is read again. One that cannot be read comes with its error, and the rest follow.
+func Hash(ctx context.Context, root string, options queue.Options, algorithms ...*digest.Algorithm) iter.Seq2[manifest.Entry, error] {
+	type found struct {
+		entry manifest.Entry
+		err   error
+	}
+	jobs := func(yield func(queue.Job, found) bool) {
+		for entry, err := range Walk(root) {
+			job := queue.Job{Path: root + "/" + entry.Name, Accept: queue.RegularOnly}
+			if entry.Kind == manifest.File && err == nil { // the others only keep their places
+				job.Algorithms = algorithms
+			}
+			if !yield(job, found{entry, err}) {
+				return
+			}
+		}
+	}
+	options.Stable = true
+	return func(yield func(manifest.Entry, error) bool) {
+		for r, err := range queue.RunTagged(ctx, jobs, options) {
+			e := r.Tag.entry
+			if r.Digests != nil {
+				e.Algorithms, e.Digests, e.Size, e.ModTime = r.Algorithms, r.Digests, r.Size, r.ModTime
+			}
+			if !yield(e, cmp.Or(err, r.Tag.err, r.Err)) {
 				return
 			}
 		}

@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,10 +10,9 @@ import (
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/history"
-	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
+	"github.com/kdigest/kdigest/verify"
 )
 
 // A fakeClock moves only when it is told to, or slept on.
@@ -106,16 +104,13 @@ func (s site) audit() findings {
 	return found
 }
 
-func (found findings) File(v *verify.Verdict)            { found[v.Name] = v.Status }
-func (findings) Problem(*verify.List, *manifest.Problem) {}
-func (findings) Note(listing.Note)                       {}
-func (findings) Flaw(string)                             {}
-func (findings) End(*verify.List)                        {}
-
 func (s site) check() findings {
 	s.Helper()
 	found := findings{}
-	s.must(verify.Check{Dir: "t", Report: found}.Run(context.Background(), []string{s.snapshot}))
+	for f, err := range verify.Run(s.Context(), []string{s.snapshot}, verify.Options{Dir: "t"}) {
+		s.must(err)
+		found[f.Name] = audit.Status(f.Status)
+	}
 	return found
 }
 

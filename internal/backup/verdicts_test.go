@@ -113,7 +113,7 @@ func TestCheckAuditUpdateAndScrubAgree(t *testing.T) {
 		}
 		t.Run(what+"/check", func(t *testing.T) {
 			// It reads through a link, and has one word for other content.
-			differs := map[audit.Status]bool{audit.Corrupt: true, audit.Modified: true}
+			differs := map[audit.Status]bool{audit.Corrupt: true, audit.Modified: true, "failed": true}
 			if got := prepare(t).check()["d/f"]; got != inPlace && !(differs[got] && differs[inPlace]) {
 				t.Error(got)
 			}

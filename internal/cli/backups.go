@@ -207,7 +207,7 @@ func (in *invocation) audit() error {
 	totals, err := backup.Audit{
 		Options: options, Old: in.operands[0], New: in.operands[1], Quick: in.quick, Resume: in.resume,
 		Subtree: in.subtree, Shard: in.shard, Contained: in.contained, Metadata: in.metadata, AsOf: in.asOf,
-		Note: func(n listing.Note) { options.Warn(n.List, describeNote(n)) },
+		Note: func(n listing.Note) { options.Warn(n.List, n.String()) },
 	}.Run(context.Background())
 	if err != nil {
 		return err

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"sync"
 
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/verify"
 )
 
 func (in *invocation) verify() error {
@@ -53,23 +54,31 @@ func (in *invocation) verify() error {
 			report.named[walk.Relative(name)] = false
 		}
 	}
-	err = run(verify.Check{
-		Lists: in.checkListOptions(), Queue: in.start(in.expect == nil, console.Watch{ExpectOutput: in.verbosity < quiet}),
-		Dir: in.directory, Recursive: in.recursive, Strict: in.strict, IgnoreMissing: in.ignoreMissing,
-		Exclude: in.walk.Exclude, Shard: in.shard, Only: in.only, PartSize: in.partSize, Report: report, Total: in.expectBytes,
-	})
-	if err != nil {
-		in.trouble(describe(err))
+	options := verify.Options{
+		Dir: in.directory, Recursive: in.recursive, Strict: in.strict, IgnoreMissing: in.ignoreMissing, Only: in.only,
+		Exclude: in.excludes, Shard: in.shard.K, Shards: in.shard.N, StripPrefix: in.stripPrefix, PartSize: in.partSize,
+		List: in.listOptions().Options, ReadList: in.earlierSnapshots(), Remark: report.remark, ListDone: report.end,
+		Queue: in.start(in.expect == nil, console.Watch{ExpectOutput: in.verbosity < quiet}),
+	}
+	for f, err := range run(options) {
+		if err != nil {
+			report.unchecked(f.List, err)
+		} else {
+			report.file(&f)
+		}
 	}
 	report.conclude()
 	return nil
 }
 
 // checkRun returns the kind of check that the command line asks for.
-func (in *invocation) checkRun() (func(verify.Check) error, error) {
+func (in *invocation) checkRun() (func(verify.Options) iter.Seq2[verify.Finding, error], error) {
 	ctx := context.Background()
 	if in.expect == nil {
-		return func(c verify.Check) error { return c.Run(ctx, in.operands) }, in.refuse("goes with --expect, and not with a list", optOffset, optLength)
+		return func(options verify.Options) iter.Seq2[verify.Finding, error] {
+			in.expectBytes(sync.OnceValues(func() (int64, bool) { return verify.ListedBytes(in.operands, options) }))
+			return verify.Run(ctx, in.operands, options)
+		}, in.refuse("goes with --expect, and not with a list", optOffset, optLength)
 	}
 	if len(in.operands) > 1 {
 		return nil, usageError("--expect verifies one file")
@@ -77,18 +86,16 @@ func (in *invocation) checkRun() (func(verify.Check) error, error) {
 	if err := in.refuse("does not go with --expect", optOnly, optStripPrefix, optAsOf); err != nil {
 		return nil, err
 	}
-	expected, err := manifest.ParseDigest(*in.expect, in.checkListOptions().Options)
+	known := in.listOptions().Options
+	known.Composites = true
+	expected, err := manifest.ParseDigest(*in.expect, known)
 	if err != nil {
 		return nil, errors.New("--expect: " + err.Error())
 	}
 	if expected.Claim != nil && expected.Claim.Tree {
 		err = in.refuse("does not go with a tree's digest", optOffset, optLength)
 	}
-	return func(c verify.Check) error { return c.Expect(ctx, in.operands[0], expected, in.part) }, err
-}
-
-func (in *invocation) checkListOptions() listing.Options {
-	options := in.listOptions()
-	options.Composites, options.Instead = true, in.earlierSnapshots()
-	return options
+	return func(options verify.Options) iter.Seq2[verify.Finding, error] {
+		return verify.File(ctx, in.operands[0], expected, in.part, options)
+	}, err
 }

@@ -8,12 +8,11 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/parts"
-	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
+	"github.com/kdigest/kdigest/verify"
 )
 
 // This file words what a check finds of ETags, trees, and parts of files.
@@ -31,41 +30,42 @@ func (s *settings) chosenPart() *queue.Range {
 }
 
 // explain says what more is known of a file that has not passed.
-func (c *checkReport) explain(v *verify.Verdict) {
+func (c *checkReport) explain(v *verify.Finding) {
 	say := func(message string) { c.Say(console.Name(v.Name) + ": " + message) }
-	switch claim, found := v.Listed.Claim, &v.Composite; {
-	case claim != nil && claim.Pieces != nil:
+	switch claim, found := v.Listed.Claim, v.Parts; {
+	case claim == nil:
+	case claim.Pieces != nil:
 		if found.Differ != nil {
 			say("the pieces with bytes " + stretches(found.Differ) + " differ")
 		}
 		if found.Unreadable != nil {
 			say("the pieces with bytes " + stretches(found.Unreadable) + " could not be read")
 		}
-		if v.File.Err == nil && v.File.Size != found.End {
-			say(fmt.Sprintf("it has %d bytes, and the listed pieces end after %d", v.File.Size, found.End))
+		if v.Err == nil && v.Size != found.End {
+			say(fmt.Sprintf("it has %d bytes, and the listed pieces end after %d", v.Size, found.End))
 		}
-	case found.DoubtfulModes && v.Status == audit.Modified:
+	case found.DoubtfulModes && v.Status == verify.Failed:
 		say(modesRemark)
-	case claim == nil || !claim.ETag || claim.Parts == manifest.AnyParts || v.Status != audit.Modified || !audit.SizesAgree(v.Listed, v.File):
+	case !claim.ETag || claim.Parts == manifest.AnyParts || v.Status != verify.Failed || v.Size >= 0 && !v.Listed.Fits(v.Size):
 	case claim.Parts > 1 && found.Tried == nil:
 		c.list.etagFailed = isETag(v)
-		say(fmt.Sprintf("no part size that was tried cuts its %d bytes into %d parts; if the size is right, give the upload's with --part-size", v.File.Size, claim.Parts))
+		say(fmt.Sprintf("no part size that was tried cuts its %d bytes into %d parts; if the size is right, give the upload's with --part-size", v.Size, claim.Parts))
 	case claim.Parts > 1 && c.partSize == 0:
 		c.list.etagFailed = isETag(v)
 		say("the " + map[bool]string{true: "ETag", false: "checksum"}[isETag(v)] + " does not match with parts of " + partSizes(found.Tried) + "; --part-size tries another")
 	default:
 		c.list.etagFailed = isETag(v)
 	}
-	if c.expect != nil && v.Status == audit.Modified && (c.part == nil || c.part.Length == queue.ToEnd) && isBlockDevice(v.Path) {
+	if c.expect != nil && v.Status == verify.Failed && (c.part == nil || c.part.Length == queue.ToEnd) && isBlockDevice(v.Path) {
 		say("all of this device was read; to verify an image that was written to it, give the image's size with --length")
 	}
-	if c.expect != nil && errors.Is(v.File.Err, syscall.EISDIR) && v.Listed.Guessed && isTreeAlgorithm(v.Listed.Algorithms[0]) {
+	if c.expect != nil && errors.Is(v.Err, syscall.EISDIR) && v.Listed.Guessed && isTreeAlgorithm(v.Listed.Algorithms[0]) {
 		say("if the digest is from 'kdigest tree' or Git, put " + treeName(v.Listed.Algorithms[0]) + ": before it")
 	}
 }
 
 // isETag tells one from S3's other digests of parts.
-func isETag(v *verify.Verdict) bool { return v.Listed.Algorithms[0].Name() == "md5" }
+func isETag(v *verify.Finding) bool { return v.Listed.Algorithms[0].Name() == "md5" }
 
 func isBlockDevice(path string) bool {
 	info, err := os.Stat(path)
@@ -98,20 +98,20 @@ func partSizes(sizes []int64) string {
 }
 
 // compositeJSON adds the members that stand for a plain entry's digests.
-func compositeJSON(o console.Object, v *verify.Verdict) console.Object {
-	claim, found, read := v.Listed.Claim, &v.Composite, v.File.Err == nil && v.File.Digests != nil
+func compositeJSON(o console.Object, v *verify.Finding) console.Object {
+	claim, found, read := v.Listed.Claim, v.Parts, v.Err == nil && v.Digests != nil
 	switch {
 	case claim.Tree:
 		name := treeName(v.Listed.Algorithms[0])
 		if o = o.Open("expected").Hex(name, v.Listed.Digests[0]).Close(); read {
-			o = o.Open("digests").Hex(name, v.File.Digests[0]).Close()
+			o = o.Open("digests").Hex(name, v.Digests[0]).Close()
 		}
 		return o
 	case claim.SizeOnly:
 		o = o.Bool("size_only", true)
 	case claim.Blob:
 		if o = o.Open("expected").Hex(blobName, v.Listed.Digests[0]).Close(); read {
-			o = o.Open("digests").Hex(blobName, v.File.Digests[0]).Close()
+			o = o.Open("digests").Hex(blobName, v.Digests[0]).Close()
 		}
 	case claim.ETag:
 		name := etagName
@@ -119,11 +119,11 @@ func compositeJSON(o console.Object, v *verify.Verdict) console.Object {
 			name = v.Listed.Algorithms[0].Name()
 		}
 		o = o.Open("expected").Text(name, parts.ETag{Sum: v.Listed.Digests[0], Parts: claim.Parts}.String()).Close()
-		if found.ETag.Sum != nil {
-			o = o.Open("digests").Text(name, found.ETag.String()).Close()
+		if read && v.Digests[0] != nil {
+			o = o.Open("digests").Text(name, parts.ETag{Sum: v.Digests[0], Parts: found.Count}.String()).Close()
 		}
-		if found.ETag.PartSize > 0 {
-			o = o.Int("part_size", found.ETag.PartSize)
+		if found.Size > 0 {
+			o = o.Int("part_size", found.Size)
 		}
 	case found.Differ != nil:
 		o = o.Open("differ")
@@ -133,7 +133,7 @@ func compositeJSON(o console.Object, v *verify.Verdict) console.Object {
 		o = o.Close()
 	}
 	if read {
-		o = o.Int("size", v.File.Size)
+		o = o.Int("size", v.Size)
 	}
 	return o
 }

@@ -12,10 +12,9 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/verify"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/verify"
 )
 
 // namedLines is how many skipped lines of each sort a list has named without --warn.
@@ -37,6 +36,7 @@ type listReport struct {
 	prose, damaged int
 	missed         int
 	guessed        *digest.Algorithm // by which a stream failed
+	rivals         audit.Algorithms  // of that
 	beside         bool              // a missing file is next to the list
 	undecoded      bool              // a missing file's name is not UTF-8
 	overruled      bool              // a tag named another algorithm than the command
@@ -59,49 +59,53 @@ func (c *checkReport) noteOn(list, message string) {
 	}
 }
 
-func (c *checkReport) Note(n listing.Note) { c.noteOn(n.List, describeNote(n)) }
-
-func (c *checkReport) Flaw(flaw string) {
-	if c.differs(); c.verbosity != silent {
-		c.Alarm(flaw)
-	}
+// A checkWord is how a status is counted, and how a line has it.
+type checkWord struct {
+	counted audit.Status
+	verdict string
 }
 
-// checkWords returns a status as JSON has it, and as a line does.
-func checkWords(s audit.Status) (status, verdict string) {
+func wordFor(s verify.Status) checkWord {
 	switch s {
-	case audit.OK:
-		return "ok", "OK"
-	case audit.Missing, audit.Unreadable:
-		return string(s), "FAILED open or read"
-	case audit.New:
-		return "unlisted", "NOT LISTED"
+	case verify.OK:
+		return checkWord{audit.OK, "OK"}
+	case verify.Missing, verify.Ignored, verify.Unreadable:
+		return checkWord{audit.Status(s), "FAILED open or read"}
+	case verify.Unlisted:
+		return checkWord{audit.New, "NOT LISTED"}
 	}
-	return "failed", "FAILED"
+	return checkWord{audit.Modified, "FAILED"}
 }
 
-func (c *checkReport) File(v *verify.Verdict) {
-	if v.Tolerated {
-		c.tally.Tolerate(v.Status)
-	} else {
-		c.tally.Add(v.Finding)
-	}
-	passes := v.Status == audit.OK || v.Tolerated
-	if c.gatherHints(v); v.Status == audit.Ignored || c.verbosity == silent || c.verbosity == quiet && passes {
+func (c *checkReport) file(v *verify.Finding) {
+	if v.Status == verify.Invalid {
+		if c.differs(); c.verbosity != silent {
+			c.Alarm(v.Err.Error())
+		}
 		return
 	}
-	status, verdict := checkWords(v.Status)
+	word, passes := wordFor(v.Status), v.Passes()
+	if passes && v.Status == verify.Unlisted {
+		c.tally.Tolerate(word.counted)
+	} else {
+		c.tally.Add(audit.Finding{Status: word.counted})
+	}
+	c.gatherHints(v)
+	if v.Status == verify.Ignored || c.verbosity == silent || c.verbosity == quiet && passes {
+		return
+	}
+	verdict := word.verdict
 	sizeOnly := v.Listed.Claim != nil && v.Listed.Claim.SizeOnly
 	if !passes {
 		verdict = c.Red(verdict)
 	} else if sizeOnly {
 		verdict += " (size only)"
 	}
-	if v.Status == audit.Modified && v.Listed.Guessed && !slices.Contains(c.guessers, v.List) {
+	if v.Status == verify.Failed && v.Listed.Guessed && !slices.Contains(c.guessers, v.List) {
 		c.guessers = append(c.guessers, v.List)
 	}
-	if v.File.Err != nil {
-		c.Alarm(console.Name(v.Path) + ": " + console.Reason(v.File.Err))
+	if v.Err != nil {
+		c.Alarm(console.Name(v.Path) + ": " + console.Reason(v.Err))
 	}
 	if !passes {
 		c.explain(v)
@@ -111,25 +115,25 @@ func (c *checkReport) File(v *verify.Verdict) {
 		c.Print(c.line)
 		return
 	}
-	o := console.Object(c.line[:0]).Name("path", v.Name).Text("status", status)
+	o := console.Object(c.line[:0]).Name("path", v.Name).Text("status", string(v.Status))
 	composite := v.Listed.Claim.Composite()
 	if composite {
 		o = compositeJSON(o, v)
 	} else if v.Listed.Digests != nil {
 		o = digestsJSON(o, "expected", v.Listed.Algorithms, v.Listed.Digests)
 	}
-	if v.File.Err != nil {
-		o = o.Text("error", console.Reason(v.File.Err))
-	} else if v.File.Digests != nil && !composite {
-		o = digestsJSON(o.Int("size", v.File.Size), "digests", v.File.Algorithms, v.File.Digests)
+	if v.Err != nil {
+		o = o.Text("error", console.Reason(v.Err))
+	} else if v.Digests != nil && !composite {
+		o = digestsJSON(o.Int("size", v.Size), "digests", v.Algorithms, v.Digests)
 	}
 	c.line = o.Line()
 	c.Print(c.line)
 }
 
-func (c *checkReport) gatherHints(v *verify.Verdict) {
+func (c *checkReport) gatherHints(v *verify.Finding) {
 	const looks = 100
-	e, l := v.Listed, &c.list
+	e, l := &v.Listed, &c.list
 	if len(c.algorithms) > 0 && len(e.Algorithms) == 1 && e.Algorithms[0].Name() != c.algorithms[0].Name() && !l.overruled {
 		l.overruled = true
 		c.note(v.List, "checking with "+e.Algorithms[0].Name()+" where it says so, and not with "+c.algorithms[0].Name())
@@ -138,11 +142,11 @@ func (c *checkReport) gatherHints(v *verify.Verdict) {
 		c.named[walk.Relative(e.Name)] = true
 	}
 	switch v.Status {
-	case audit.Modified, audit.Corrupt:
-		if e.Guessed && v.Stream {
-			l.guessed = e.Algorithms[0]
+	case verify.Failed:
+		if v.Rivals != nil {
+			l.guessed, l.rivals = e.Algorithms[0], v.Rivals
 		}
-	case audit.Missing, audit.Ignored:
+	case verify.Missing, verify.Ignored:
 		l.undecoded = l.undecoded || !utf8.ValidString(e.Name) && c.encoding == "" && c.expect == nil
 		if l.missed++; !l.beside && l.missed <= looks && c.expect == nil && v.List.Name != "-" && !e.Beside {
 			l.beside = v.List.LiesBeside(e.Name)
@@ -150,45 +154,48 @@ func (c *checkReport) gatherHints(v *verify.Verdict) {
 	}
 }
 
-func (c *checkReport) Problem(l *verify.List, p *manifest.Problem) {
-	count := &c.list.prose
-	if p.Damaged {
-		count = &c.list.damaged
-	}
-	fails := p.Damaged || c.strict
-	switch *count++; {
-	case *count > namedLines && c.verbosity != warn:
-	case fails:
-		c.trouble(listName(l.Name) + ": " + p.Error())
-	default:
-		c.note(l, p.Error()+"; skipped")
+// namesLine counts a line that is skipped, and reports whether to name it.
+func (c *checkReport) namesLine(count *int) bool {
+	*count++
+	return *count <= namedLines || c.verbosity == warn
+}
+
+func (c *checkReport) remark(r verify.Remark) {
+	if !r.Skipped || c.namesLine(&c.list.prose) {
+		c.noteOn(r.List, r.Text)
 	}
 }
 
-func (c *checkReport) End(l *verify.List) {
+// unchecked is for an error, which is of a list unless that is nil.
+func (c *checkReport) unchecked(l *verify.List, err error) {
+	named, hasName := err.(*verify.Error)
+	if !hasName {
+		c.trouble(describe(err))
+		return
+	}
+	if p, isOfLine := named.Err.(*manifest.Problem); isOfLine {
+		count := &c.list.prose
+		if p.Damaged {
+			count = &c.list.damaged
+		}
+		if !c.namesLine(count) {
+			c.tally.Fail(audit.Trouble)
+			return
+		}
+	} else if l != nil {
+		c.unusable = append(c.unusable, l.Name)
+	}
+	c.trouble(listName(named.Name) + ": " + console.Reason(named.Err))
+}
+
+func (c *checkReport) end(l *verify.List) {
 	r := c.list
 	c.list = listReport{}
 	if more := max(r.prose-namedLines, 0) + max(r.damaged-namedLines, 0); more > 0 && c.verbosity != warn {
 		c.note(l, console.Count(more, "more line")+" skipped; --warn names each")
 	}
-	for _, warning := range l.Warnings {
-		c.note(l, warning)
-	}
 	if l.Snapshot && c.verbosity < quiet {
 		c.note(l, "check does not look at links and directories; kdigest audit compares all of a snapshot")
-	}
-	if l.Signed {
-		c.note(l, "the signature was not checked, so this shows that the files are whole, and not who made them")
-	}
-	if _, named := errors.AsType[*manifest.Problem](l.Err); named && r.damaged > 0 {
-		c.tally.Fail(audit.Trouble)
-	} else if l.Err != nil {
-		c.unusable = append(c.unusable, l.Name)
-		if _, hasName := l.Err.(*listing.Error); hasName {
-			c.trouble(describe(l.Err))
-		} else {
-			c.trouble(listName(l.Name) + ": " + console.Reason(l.Err))
-		}
 	}
 	switch {
 	case r.beside:
@@ -202,16 +209,12 @@ func (c *checkReport) End(l *verify.List) {
 		c.note(l, encryptedRemark)
 	}
 	if r.guessed != nil {
-		c.doubtGuess(l, r.guessed)
+		c.doubtGuess(l, r.guessed, r.rivals)
 	}
 }
 
 // doubtGuess is for input that could not be read again by another algorithm.
-func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm) {
-	others := audit.Algorithms(l.Guess.Rivals(guess))
-	if len(others) == 0 {
-		return
-	}
+func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm, others audit.Algorithms) {
 	how := "'kdigest " + others[0].Name() + " -c LIST'"
 	if c.expect != nil {
 		how = "--expect " + others[0].Name() + ":DIGEST"
@@ -225,19 +228,16 @@ func (c *checkReport) conclude() {
 		c.noteOn(c.unusable[at], "each operand is a list; to verify this file alone, give --only "+console.ShellName(c.unusable[at], true))
 	}
 	for _, l := range c.guessers {
-		if guess := l.Guess.Unfounded(); guess != nil {
+		if guess := l.UnfoundedGuess(); guess != nil {
 			c.note(l, fmt.Sprintf("no file matched by %s, which was a guess, or by any other algorithm of that length; the digests may be of one that kdigest lacks", guess.Name()))
 		}
-	}
-	if t.Vacuous() {
-		c.trouble("no file was verified")
 	}
 	summary, files := []string{console.Count(t.Count(audit.OK), "file") + " OK"}, t.Count(audit.OK)
 	for _, part := range [...]struct {
 		n    int
 		what string
 	}{
-		{t.Count(audit.Corrupt, audit.Modified), "FAILED"}, {t.Count(audit.Missing), "missing"}, {t.Count(audit.Unreadable), "unreadable"},
+		{t.Count(audit.Modified), "FAILED"}, {t.Count(audit.Missing), "missing"}, {t.Count(audit.Unreadable), "unreadable"},
 		{t.Count(audit.Ignored), "missing and ignored"}, {t.Count(audit.New), "not listed"},
 	} {
 		if files += part.n; part.n > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -26,13 +27,25 @@ func (in *invocation) readBack(list string) {
 	if first == "" || in.members {
 		return
 	}
-	if home, operand, found := in.properHome(list, first); found {
+	if home, operand, found := in.properHome(list, first); found && !in.resolvesFromOwnFolder(list, first) {
 		if operand = shellWord(operand); in.recursive {
 			operand = "-r " + operand
 		}
 		in.Say(fmt.Sprintf("%s: its names lead from the current directory, and 'check -r' looks for them from the list's own; to keep a list with its files, write it there, as in: cd %s && kdigest %s %s -o %s",
 			console.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
 	}
+}
+
+// resolvesFromOwnFolder reports whether check would find a name there all the same, as it
+// does when all names begin with one folder that is not there.
+func (in *invocation) resolvesFromOwnFolder(list, name string) bool {
+	folder := new(listing.Disk).Dir(filepath.Dir(list))
+	l, err := listing.Open(list, listing.Options{Options: manifest.Options{Key: in.key, Composites: true}}.In(folder))
+	if err != nil {
+		return false
+	}
+	defer l.Close()
+	return l.Resolver(folder, false).Resolve(&manifest.Entry{Name: name}).Found
 }
 
 func shellWord(word string) string { return console.ShellName(word, true) }

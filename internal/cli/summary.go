@@ -13,6 +13,7 @@ import (
 	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/replace"
 	"github.com/kdigest/kdigest/internal/walk"
+	"github.com/kdigest/kdigest/verify"
 )
 
 // This file is for runs that nobody watches: --summary, and --quiet for cron.
@@ -88,9 +89,9 @@ func (in *invocation) writeSummaryOnce(exit int, tally *audit.Tally) (err error)
 
 func (in *invocation) writeSummary(exit int, tally *audit.Tally) error {
 	o := console.Object(nil).Int("exit", int64(exit)).Open("counts")
-	for _, word := range summaryWords(in.check) {
-		if n := tally.Count(word.statuses...); n > 0 {
-			o = o.Int(word.text, int64(n))
+	for _, status := range audit.Statuses() {
+		if n := tally.Count(status); n > 0 {
+			o = o.Int(in.summaryWord(status), int64(n))
 		}
 	}
 	line := in.withPass(o.Close().Int("bytes", in.counters.Counts().Bytes).Float("seconds", time.Since(in.began).Seconds())).Line()
@@ -114,24 +115,15 @@ func (in *invocation) writeSummary(exit int, tally *audit.Tally) error {
 }
 
 // A summaryWord is a status as the command's JSON has it.
-type summaryWord struct {
-	text     string
-	statuses []audit.Status
-}
-
-func summaryWords(check bool) (words []summaryWord) {
-	for _, status := range audit.Statuses() {
-		text := string(status)
-		if check && status != audit.Ignored {
-			text, _ = checkWords(status)
-		}
-		if at := slices.IndexFunc(words, func(w summaryWord) bool { return w.text == text }); at >= 0 {
-			words[at].statuses = append(words[at].statuses, status)
-		} else {
-			words = append(words, summaryWord{text, []audit.Status{status}})
-		}
+// summaryWord returns what a status is called among the counts.
+func (in *invocation) summaryWord(status audit.Status) string {
+	switch {
+	case in.check && status == audit.New:
+		return string(verify.Unlisted)
+	case in.check && status == audit.Modified:
+		return string(verify.Failed)
 	}
-	return words
+	return string(status)
 }
 
 // remark says something that is no failure. Under the --quiet of a snapshot or an audit,

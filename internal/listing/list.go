@@ -172,16 +172,19 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 		if r.reader = manifest.NewReader(start, options); r.list.history != nil {
 			r.reader = manifest.ReadHistory(r.list.history, options)
 		}
+		hasGiven := false
 		for e, problem := range r.reader.All() {
 			line := e.Line
 			if problem != nil {
 				line = problem.Line
 			}
-			if !r.reader.Begun() && line > maxPreamble+1 {
+			inPreamble := !hasGiven && (problem == nil || !r.reader.Begun())
+			if inPreamble && line > maxPreamble+1 {
 				r.err = errNoEntryInSight
 				return
 			}
 			if problem == nil {
+				hasGiven = true
 				if !e.Beside && !r.IsSnapshot() {
 					e.Name = r.list.options.Prefix.strip(e.Name)
 				}

@@ -22,17 +22,6 @@ import (
 // pieces, and Git's IDs. Such a step goes through the first queue without a job. Once its name
 // is resolved, a step for each of its jobs is put before it.
 
-// A Composite is what is known of such an entry beyond its verdict.
-type Composite struct {
-	ETag  parts.ETag // the file's, if a part size fits the count
-	Tried []int64    // the part sizes that do
-
-	Differ, Unreadable []manifest.Span // of a file in pieces
-	End                int64           // where its pieces do
-
-	DoubtfulModes bool // as in [gittree.Tree]
-}
-
 // A reading is a file's jobs.
 type reading interface {
 	Jobs() iter.Seq[queue.Job]
@@ -66,7 +55,7 @@ func (s *step) locate(job queue.Job) queue.Job {
 func (k *checker) readComposites(steps iter.Seq[*step]) iter.Seq[*step] {
 	expanded := func(yield func(*step) bool) {
 		for s := range steps {
-			isComposite := s.listed.Claim.Composite() && s.job.Algorithms != nil && s.file.Err == nil && !s.excluded
+			isComposite := s.listed.Claim.Composite() && s.job.Algorithms != nil && s.file.Err == nil && s.kind == listedFile
 			if (isComposite || s.mayBeComposite()) && !k.expand(s, yield) || !yield(s) {
 				return
 			}
@@ -132,7 +121,7 @@ func (k *checker) expand(s *step, yield func(*step) bool) bool {
 }
 
 func (k *checker) readTree(s *step) bool {
-	request := gittree.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: walk.Options{Exclude: k.Exclude.Below(s.listed.Name)}, Queue: k.Queue}
+	request := gittree.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: walk.Options{Exclude: k.exclude.Below(s.listed.Name)}, Queue: k.Queue}
 	// A list cannot be in the tree whose digest it has, so it was put there afterwards.
 	if request.Walk.Own.MarkOpen(1); s.list.Name == "-" {
 		request.Walk.Own.MarkOpen(0)
@@ -154,8 +143,11 @@ func (k *checker) readTree(s *step) bool {
 
 // assemble makes a step's file of all its results. Where no digest was worth computing,
 // it has empty ones, which match nothing.
-func (s *step) assemble() (c Composite) {
-	file := &s.file
+func (s *step) assemble() *Parts {
+	c, file := &Parts{DoubtfulModes: s.doubtfulModes}, &s.file
+	if s.reading == nil {
+		return c
+	}
 	file.Algorithms, file.Digests = s.listed.Algorithms, make([][]byte, len(s.listed.Algorithms))
 	switch r := s.reading.(type) {
 	case *whole:
@@ -165,8 +157,9 @@ func (s *step) assemble() (c Composite) {
 			file.Size = st.Size
 		}
 	case *parts.Upload:
-		c.ETag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Claim.Parts)
-		file.Digests[0], file.Size = c.ETag.Sum, r.Size()
+		var etag parts.ETag
+		etag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Claim.Parts)
+		file.Digests[0], file.Size, c.Count, c.Size = etag.Sum, r.Size(), etag.Parts, etag.PartSize
 	case *parts.Piecewise:
 		file.Size, c.End, file.Err = r.Sizes()
 		// Pieces that leave a gap could add up to the size of a file that is cut short.

@@ -2,10 +2,8 @@ package verify
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"path"
-	"sync"
 
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/listing"
@@ -17,32 +15,29 @@ import (
 
 // This file turns lists into steps, on the queue's feeder.
 
-// Run verifies what the lists name. Its error means that the check is not complete,
+// lists verifies what they name. Its error means that the check is not complete,
 // for a reason that is no one list's.
-func (c Check) Run(ctx context.Context, lists []string) error {
-	k, choice := c.start(ctx), c.choice()
-	if c.Total != nil {
-		c.Total(sync.OnceValues(func() (int64, bool) { return c.listedBytes(lists) }))
-	}
+func (k *checker) lists(lists []string) error {
+	choice := k.choice()
 	err := k.run(func(yield func(queue.Job, ticket) bool) {
 		for _, name := range lists {
-			if root, isHistory := mhl.RootOf(name); isHistory && c.Dir == "" && walk.Exists(name) {
+			if root, isHistory := mhl.RootOf(name); isHistory && k.Dir == "" && walk.Exists(name) {
 				name = root
 			}
-			if name != "-" && (c.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !c.readsHistoryElsewhere(name)) {
+			if name != "-" && (k.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !k.readsHistoryElsewhere(name)) {
 				if !k.deliver(name, choice, yield) {
 					return
 				}
 				continue
 			}
-			if c.readsHistoryElsewhere(name) {
+			if k.readsHistoryElsewhere(name) {
 				name += "/" + mhl.FolderName
 			}
-			l, dir := &List{Name: name}, cmp.Or(c.Dir, listing.Home(name))
-			if c.Recursive && name != "-" {
+			l, dir := &List{Name: name}, cmp.Or(k.Dir, listing.Home(name))
+			if k.Recursive && name != "-" {
 				dir = path.Dir(name)
 			}
-			if !k.readList(l, dir, choice, yield) || !yield(queue.Job{}, ticket{step: &step{list: l, end: true}}) {
+			if !k.readList(l, dir, choice, yield) || !yield(queue.Job{}, ticket{step: &step{list: l, kind: endOfList}}) {
 				return
 			}
 		}
@@ -50,18 +45,16 @@ func (c Check) Run(ctx context.Context, lists []string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.Lists.Prefix.Err(), choice.err())
+	return cmp.Or(k.listOptions.Prefix.Err(), choice.err())
 }
 
 // readsHistoryElsewhere reports whether an operand is a folder whose history is to be held against another.
-func (c Check) readsHistoryElsewhere(name string) bool {
-	return c.Dir != "" && walk.IsDir(name+"/"+mhl.FolderName)
+func (k *checker) readsHistoryElsewhere(name string) bool {
+	return k.Dir != "" && walk.IsDir(name+"/"+mhl.FolderName)
 }
 
-// Expect verifies one file against a digest, or a part of it.
-func (c Check) Expect(ctx context.Context, name string, expected manifest.Entry, part *queue.Range) error {
-	k := c.start(ctx)
-	l := &List{Name: name, Guess: listing.NewGuess(name, c.Lists), dir: k.disk.Dir(c.Dir)}
+func (k *checker) file(name string, expected manifest.Entry, part *queue.Range) error {
+	l := &List{Name: name, guess: listing.NewGuess(name, k.listOptions), dir: k.disk.Dir(k.Dir)}
 	expected.Name = name
 	job := queue.Job{Path: l.dir.Path(name), Algorithms: expected.Algorithms, Range: part}
 	if name == "-" {
@@ -74,13 +67,13 @@ func (c Check) Expect(ctx context.Context, name string, expected manifest.Entry,
 		job = file.locate(job)
 	}
 	return k.run(func(yield func(queue.Job, ticket) bool) {
-		_ = yield(job, ticket{step: file}) && yield(queue.Job{}, ticket{step: &step{list: l, end: true}})
+		_ = yield(job, ticket{step: file}) && yield(queue.Job{}, ticket{step: &step{list: l, kind: endOfList}})
 	})
 }
 
 // open readies a list whose names lead from a directory.
 func (k *checker) open(l *List, dir listing.Dir, options listing.Options) (r *listing.Reading, ok bool) {
-	l.Guess, l.dir = listing.NewGuess(l.Name, options), dir
+	l.guess, l.dir = listing.NewGuess(l.Name, options), dir
 	if l.source, l.Err = listing.Open(l.Name, options.In(l.dir)); l.Err != nil {
 		return nil, false
 	}
@@ -88,13 +81,9 @@ func (k *checker) open(l *List, dir listing.Dir, options listing.Options) (r *li
 	return l.source.Read(), true
 }
 
-func (l *List) finish(r *listing.Reading) {
-	l.Err, l.Signed, l.Snapshot, l.Warnings = r.Err(), r.Signed(), r.IsSnapshot(), r.Warnings()
-}
-
 // readList reports whether the run goes on.
 func (k *checker) readList(l *List, dir string, choice *choice, yield func(queue.Job, ticket) bool) bool {
-	r, ok := k.open(l, k.disk.Dir(dir), k.Lists)
+	r, ok := k.open(l, k.disk.Dir(dir), k.listOptions)
 	if !ok {
 		return true
 	}
@@ -104,15 +93,15 @@ func (k *checker) readList(l *List, dir string, choice *choice, yield func(queue
 		job, t := queue.Job{Accept: queue.StoredFile}, ticket{list: l, literal: r.IsSnapshot() || e.Beside}
 		switch {
 		case problem != nil:
-			t.step = &step{list: l, problem: problem}
+			t.step = &step{kind: badLine, list: l, problem: problem}
 		case e.Kind != manifest.File || !choice.has(e.Name, relative):
 			continue
 		case !inside && !e.Beside:
-			t.step = &step{list: l, listed: listed, literal: t.literal, outside: true}
+			t.step = &step{list: l, listed: listed, literal: t.literal, kind: outsideName}
 		case e.Name == "-" && l.Name != "-" && !t.literal && (e.Claim == nil || e.Claim.ETag):
 			job, t.step = queue.Job{Path: e.Name, File: os.Stdin, Algorithms: e.Algorithms}, &step{list: l, listed: listed, stream: true}
 		default:
-			l.Guess.Apply(&listed)
+			l.guess.Apply(&listed)
 			job.Path, job.Algorithms, t.entry = l.dir.Path(e.Name), listed.Algorithms, listed.Entry
 			if e.Beside {
 				job.Path = k.besidePath(l, e.Name)

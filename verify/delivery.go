@@ -44,19 +44,19 @@ type delivery struct {
 func (k *checker) deliver(root string, choice *choice, yield func(queue.Job, ticket) bool) bool {
 	d := &delivery{checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true, bags: map[string]*bag{}, trees: map[string]bool{},
 		histories: map[string]*mhl.History{}, rooted: audit.Places{}}
-	if d.Delivery, d.whole.Err = new(listing.Disk).Survey(root, k.Exclude, k.Recursive); d.whole.Err == nil {
+	if d.Delivery, d.whole.Err = new(listing.Disk).Survey(root, k.exclude, k.Recursive); d.whole.Err == nil {
 		d.check()
 		d.entries.Close()
 		d.Delivery.Close()
 	}
-	d.emit(step{list: d.whole, end: true})
+	d.emit(step{list: d.whole, kind: endOfList})
 	return d.going
 }
 
 func (d *delivery) emit(s step) { d.going = d.going && d.yield(queue.Job{}, ticket{step: &s}) }
 
 func (d *delivery) check() {
-	if len(d.Bags) > 0 && (d.Check.Dir != "" || d.Check.Lists.Key != nil) {
+	if len(d.Bags) > 0 && (d.Options.Dir != "" || d.listOptions.Key != nil) {
 		d.whole.Err = errors.New("a bag is validated where it lies, and has no keyed digests, so neither -C nor --key-file applies")
 		return
 	}
@@ -88,7 +88,7 @@ func (d *delivery) check() {
 		}
 	}
 	for _, b := range d.Bags {
-		d.emit(step{list: d.whole, weigh: d.bags[b.Prefix]})
+		d.emit(step{list: d.whole, kind: endOfPayload, payloadOf: d.bags[b.Prefix]})
 	}
 }
 
@@ -127,12 +127,12 @@ func (d *delivery) gatherByContent() {
 		if !d.isUncovered(file) {
 			continue
 		}
-		switch r := d.Recognise(file.Name, d.Check.Lists); {
+		switch r := d.Recognise(file.Name, d.listOptions); {
 		case r.IsList:
 			d.gatherPlain(file.Name, r.Home)
 			found = append(found, file.Name)
 		case r.Unrelated:
-			d.emit(step{list: d.whole, aside: true, notes: []listing.Note{{Kind: listing.Unrelated, List: d.Path(file.Name)}}})
+			d.emit(step{list: d.whole, kind: onlyNotes, notes: []listing.Note{{Kind: listing.Unrelated, List: d.Path(file.Name)}}})
 		}
 	}
 	d.Delivery.Lists = append(d.Delivery.Lists, found...)
@@ -162,8 +162,10 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 					d.fail(err)
 				}
 			}
-			if s.problem != nil || s.notes != nil {
-				d.emit(step{list: l, problem: s.problem, notes: s.notes, aside: true})
+			if s.problem != nil {
+				d.emit(step{kind: badLine, list: l, problem: s.problem, notes: s.notes})
+			} else if s.notes != nil {
+				d.emit(step{kind: onlyNotes, list: l, notes: s.notes})
 			}
 			if !d.going {
 				return
@@ -175,13 +177,13 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 		l.Err = nil
 	}
 	l.resolver = nil
-	d.emit(step{list: l, end: true})
+	d.emit(step{list: l, kind: endOfList})
 }
 
 // gatherPlain takes the folder that the list's names lead from.
 func (d *delivery) gatherPlain(name, dir string) {
 	l := &List{Name: d.Path(name)}
-	d.gather(l, dir, d.Check.Lists, func(s *step) bool {
+	d.gather(l, dir, d.listOptions, func(s *step) bool {
 		e := &s.listed
 		if e.Beside {
 			e.Name = path.Base(e.Name)
@@ -267,7 +269,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 	}
 	b := d.bagOf(name)
 	if file != nil && file.Kind == manifest.Dir {
-		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name), Kind: file.Kind}, Err: file.Err}, unlisted: true})
+		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name), Kind: file.Kind}, Err: file.Err}, kind: unlistedFile})
 		return
 	}
 	if !d.choice.hasBelow(name, d.Path(name)) {
@@ -278,7 +280,11 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 		claims = d.vetForBag(b, name, file, claims)
 	} else if len(claims) == 0 && d.isUncovered(file) {
 		// A history, like a bag, claims to have all that is in its folder.
-		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}, unlisted: true, tolerated: !d.Strict && !d.rooted.Cover(name)})
+		kind := toleratedFile
+		if d.Strict || d.rooted.Cover(name) {
+			kind = unlistedFile
+		}
+		d.emit(step{kind: kind, list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool {
 		if c.listed.Claim.Composite() {
@@ -292,7 +298,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 	s := step{list: claims[0].list, listed: claims[0].listed, others: claims[1:], literal: true}
 	var by audit.Algorithms
 	for l, listed := range s.claims {
-		l.Guess.Apply(listed)
+		l.guess.Apply(listed)
 		by, s.doubt = by.With(listed.Algorithms...), s.doubt || l.doubts[name]
 		listed.Name = d.Path(name)
 	}

@@ -23,12 +23,6 @@ func (k *checker) besidePath(l *List, name string) string {
 	return name
 }
 
-// LiesBeside reports whether a listed name would be found from the list's directory.
-func (l *List) LiesBeside(name string) bool {
-	dir := path.Dir(l.Name)
-	return !l.partial && l.source != nil && !walk.SameFile(dir, l.dir.Path(".")) && listing.MayLieIn(dir, name)
-}
-
 // leadsNowhere reports whether an open failed for want of such a name. FAT and SMB
 // call a name with a backslash or a colon invalid.
 func leadsNowhere(err error) bool {
@@ -56,25 +50,27 @@ func (l *List) outside(e *audit.Item) *manifest.Problem {
 
 // resolver returns what gives a step another job, if its literal name found no file.
 func (k *checker) resolver() func(*step) queue.Job {
-	exclude := k.Exclude.Matcher()
+	exclude := k.exclude.Matcher()
 	return func(s *step) queue.Job {
-		if !s.outside && (!leadsNowhere(s.file.Err) || walk.Exists(s.job.Path)) {
+		outside := s.kind == outsideName
+		if !outside && (!leadsNowhere(s.file.Err) || walk.Exists(s.job.Path)) {
 			return queue.Job{}
 		}
 		l := s.list
-		s.unopenable = !s.outside && k.disk.Dir("").Unopenable(s.job.Path)
+		s.unopenable = !outside && k.disk.Dir("").Unopenable(s.job.Path)
 		if s.unopenable || s.literal {
 			return queue.Job{}
 		}
-		found := l.resolve(&s.listed.Entry, !s.outside)
-		if s.excluded = found.Name != "" && exclude.Excludes(found.Name, false); s.excluded {
+		found := l.resolve(&s.listed.Entry, !outside)
+		if found.Name != "" && exclude.Excludes(found.Name, false) {
+			s.kind = onlyNotes
 			return queue.Job{}
 		}
 		if s.notes, s.doubt = found.Notes, found.Doubt; !found.Found {
 			return queue.Job{}
 		}
-		s.outside = false
-		l.Guess.Apply(&s.listed)
+		s.kind = listedFile
+		l.guess.Apply(&s.listed)
 		job := queue.Job{Path: l.dir.Path(found.Name), Algorithms: s.listed.Algorithms, Accept: queue.StoredFile}
 		if s.listed.Claim.Composite() {
 			return s.locate(job)

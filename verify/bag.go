@@ -33,16 +33,16 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 	}
 	d.bags[b.Prefix] = b
 	about := &List{Name: b.name, partial: true, Err: b.Open()}
-	about.Warnings = b.Warnings
-	d.emit(step{list: about, end: true})
+	about.warnings = b.Warnings
+	d.emit(step{list: about, kind: endOfList})
 
 	for _, m := range b.Manifests {
-		options := listing.Options{Options: d.Check.Lists.Options}
+		options := listing.Options{Options: d.listOptions.Options}
 		options.Encoding, options.Algorithm, options.Composites = b.Encoding, m.Algorithm, false
 		options.Format, options.LiteralPercent = "", !b.Final
 		l, listed := &List{Name: d.Path(b.Prefix + m.Name), bag: b, payload: m.Payload}, map[string]bool{}
 		if b.Escapes(m.Name) {
-			d.emit(step{list: l, problem: &manifest.Problem{Line: 1, Damaged: true, Reason: "it is a link that leaves the bag, so it is not read"}})
+			d.emit(step{list: l, kind: badLine, problem: &manifest.Problem{Line: 1, Damaged: true, Reason: "it is a link that leaves the bag, so it is not read"}})
 			continue
 		}
 		d.gather(l, b.Prefix, options, func(s *step) bool {
@@ -65,7 +65,7 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 		})
 		for _, other := range b.Manifests {
 			if b.Final && !m.Payload && other.Payload && !listed[other.Name] && l.Err == nil {
-				d.emit(step{list: d.whole, flaw: l.Name + " does not list " + other.Name + ", as a tag manifest must"})
+				d.emit(step{list: d.whole, kind: bagFlaw, flaw: l.Name + " does not list " + other.Name + ", as a tag manifest must"})
 			}
 		}
 	}
@@ -83,7 +83,7 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 func (d *delivery) vetForBag(b *bag, name string, file *audit.Item, claims []claim) []claim {
 	inBag, shown := name[len(b.Prefix):], audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}
 	refuse := func(c claim, damaged bool, why string) {
-		d.emit(step{list: c.list, problem: &manifest.Problem{Line: c.listed.Line, Damaged: damaged, Reason: inBag + why}})
+		d.emit(step{list: c.list, kind: badLine, problem: &manifest.Problem{Line: c.listed.Line, Damaged: damaged, Reason: inBag + why}})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool { return c.listed.Digests == nil })
 	manifests := 0
@@ -107,9 +107,9 @@ func (d *delivery) vetForBag(b *bag, name string, file *audit.Item, claims []cla
 		d.emit(step{list: b.fetch, listed: shown, literal: true, file: audit.Item{Err: errNotFetched}})
 	case manifests == 0 && file != nil:
 		b.skipped()
-		d.emit(step{list: d.whole, file: shown, unlisted: true})
+		d.emit(step{list: d.whole, file: shown, kind: unlistedFile})
 	case b.Final && manifests < b.PayloadManifests():
-		d.emit(step{list: d.whole, flaw: shown.Name + " is not in each of the bag's payload manifests"})
+		d.emit(step{list: d.whole, kind: bagFlaw, flaw: shown.Name + " is not in each of the bag's payload manifests"})
 	}
 	return claims
 }

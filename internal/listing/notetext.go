@@ -1,46 +1,45 @@
-package cli
+package listing
 
 import (
 	"fmt"
 
 	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/listing"
 )
 
-// describeNote puts a liberty taken with a list into words, for every command.
-func describeNote(n listing.Note) string {
+// String puts the note into words, without the name of its list.
+func (n Note) String() string {
 	listed, used := console.Name(n.Listed), console.Name(n.Used)
 	text := "no file has this name, so "
 	switch n.Kind {
-	case listing.Backslashes:
+	case Backslashes:
 		text += "backslashes in names are taken for slashes"
-	case listing.WindowsRoot:
+	case WindowsRoot:
 		text += listed + " is taken off the list's Windows paths"
-	case listing.BuildFolder:
+	case BuildFolder:
 		text += listed + ", which all the names begin with and is not there, is taken off them"
-	case listing.Blanks:
+	case Blanks:
 		text += "blanks at the end of names are left off"
-	case listing.Spelling:
+	case Spelling:
 		text += "names may differ in letter case and Unicode form: " + listed + " is taken for " + used
-	case listing.Sidecar:
+	case Sidecar:
 		text = listed + " is taken for " + used + ", after which the list is named"
-	case listing.Algorithm:
+	case Algorithm:
 		text = "this digest is " + used + ", and not " + listed + " as its length suggests, so " + used + " is used for the list"
-	case listing.Ambiguous:
+	case Ambiguous:
 		text = "several files could be " + listed + ", such as " + used + ", so none is taken"
-	case listing.Claimed:
+	case Claimed:
 		text = listed + " is not taken for " + used + ", which is another entry's file"
-	case listing.TooLoose:
+	case TooLoose:
 		text = "without --strict, " + listed + " would be taken for " + used
-	case listing.NoOneRoot:
+	case NoOneRoot:
 		text = "the list's Windows paths have no one root that leads to its files; name one with --strip-prefix"
-	case listing.Elsewhere:
+	case Elsewhere:
 		text = listed + " is not beside the list, but is found from " + used + "; check this list apart, with -C"
-	case listing.Unpacked:
+	case Unpacked:
 		text = "the digest is for " + listed + ", which is not there; if " + used + " holds it, unpack that first"
-	case listing.Unrelated:
+	case Unrelated:
 		text = "it has checksums, but names no file here, so it is not taken for a list"
-	case listing.Unknowable:
+	case Unknowable:
 		text = "no file is called " + listed + ", and to look further the list must be read again: " + console.Reason(n.Err)
 	}
 	if n.Line == 0 {

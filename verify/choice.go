@@ -17,12 +17,12 @@ type choice struct {
 	seen    map[string]bool // for each of only
 }
 
-func (c Check) choice() *choice {
-	ch := &choice{shard: c.Shard, exclude: c.Exclude.Matcher(), only: c.Only}
-	if len(c.Only) > 0 {
+func (k *checker) choice() *choice {
+	ch := &choice{shard: walk.Shard{K: k.Shard, N: k.Shards}, exclude: k.exclude.Matcher(), only: k.Only}
+	if len(k.Only) > 0 {
 		ch.seen = map[string]bool{}
 	}
-	for _, name := range c.Only {
+	for _, name := range k.Only {
 		ch.seen[path.Clean(name)] = false
 	}
 	return ch
@@ -39,9 +39,9 @@ func (ch *choice) hasBelow(name, shown string) bool {
 }
 
 // below returns the choice for a delivery with that root.
-func (c Check) below(ch *choice, root string) *choice {
+func (k *checker) below(ch *choice, root string) *choice {
 	inner := *ch
-	inner.exclude = c.Exclude.Below(root).Matcher()
+	inner.exclude = k.exclude.Below(root).Matcher()
 	return &inner
 }
 

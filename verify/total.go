@@ -7,15 +7,19 @@ import (
 	"github.com/kdigest/kdigest/manifest"
 )
 
-// listedBytes adds up the sizes of the chosen entries, if the lists are files and give
-// them all. It is an estimate, for progress.
-func (c Check) listedBytes(lists []string) (bytes int64, known bool) {
-	choice := c.choice()
+// ListedBytes adds up the sizes of the entries that [Run] would take, if the lists are files
+// and give them all. It is an estimate, for showing progress.
+func ListedBytes(lists []string, options Options) (bytes int64, known bool) {
+	k, err := newChecker(options)
+	if err != nil {
+		return 0, false
+	}
+	choice := k.choice()
 	for _, name := range lists {
 		if info, err := os.Stat(name); name == "-" || err != nil || !info.Mode().IsRegular() {
 			return 0, false
 		}
-		l, err := listing.Open(name, c.Lists)
+		l, err := listing.Open(name, k.listOptions)
 		if err != nil {
 			return 0, false
 		}

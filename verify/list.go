@@ -1,0 +1,61 @@
+package verify
+
+import (
+	"path"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/walk"
+)
+
+// A List is one that is being checked, or a delivery as a whole. Name is there from the
+// start; read the other fields only from [Options.ListDone] on.
+type List struct {
+	Name     string // "-" for standard input
+	Err      error  // why it cannot be relied on, which has also been yielded
+	Snapshot bool
+
+	signed   bool
+	warnings []string
+	guess    *listing.Guess
+	source   *listing.List
+	dir      listing.Dir
+	resolver *listing.Resolver
+	tally    audit.Tally
+	damaged  bool          // a line of it has been reported
+	packed   *listing.Note // what to say if its one file does not match, as that is compressed
+
+	// These are for a list in a delivery, whose end comes before its files.
+	partial   bool
+	firstLine int             // how many lines the lists before it have
+	doubts    map[string]bool // names that must not be passed over as absent
+	bag       *bag
+	payload   bool // it is one of that bag's payload manifests
+}
+
+// LiesBeside reports whether a missing name would be found from the list's directory.
+func (l *List) LiesBeside(name string) bool {
+	dir := path.Dir(l.Name)
+	return !l.partial && l.source != nil && !walk.SameFile(dir, l.dir.Path(".")) && listing.MayLieIn(dir, name)
+}
+
+// UnfoundedGuess returns the algorithm that the digests' length suggests, if no file has matched
+// by that or by any other of its length. Otherwise it returns nil.
+func (l *List) UnfoundedGuess() *digest.Algorithm {
+	if l.guess == nil {
+		return nil
+	}
+	return l.guess.Unfounded()
+}
+
+func (l *List) doubt(name string) {
+	if l.doubts == nil {
+		l.doubts = map[string]bool{}
+	}
+	l.doubts[name] = true
+}
+
+func (l *List) finish(r *listing.Reading) {
+	l.Err, l.signed, l.Snapshot, l.warnings = r.Err(), r.Signed(), r.IsSnapshot(), r.Warnings()
+}
