@@ -54,7 +54,7 @@ func (n *labelled) heading(text string) (name string, is bool) {
 	case colon && strings.HasPrefix(text, "gs://"):
 		_, key, _ := strings.Cut(name[len("gs://"):], "/")
 		return key, key != "" && !strings.HasSuffix(key, "/")
-	case isCommentMark(text[0]) && !strings.HasPrefix(text, "##"), hasHexRun(text, md5Width), strings.Contains(name, ": "), beginsCertutil(text):
+	case isCommentMark(text[0]) && !strings.HasPrefix(text, "##"), hasHexRun(text, md5Width), strings.Contains(name, ": "), beginsCertutil(text), isRule(text):
 		return "", false
 	}
 	name = strings.Trim(strings.TrimLeft(name, "#"), " `*")
@@ -62,10 +62,12 @@ func (n *labelled) heading(text string) (name string, is bool) {
 	if _, isEntry := n.takes(text); isEntry || !isFileName(name) && (hints.Sidecar+hints.NoteOn != "" || strings.ContainsAny(name, blanks) || colon) {
 		return "", false
 	}
-	for skip := range 3 {
+	isPlainName := isFileName(name) && !strings.ContainsAny(name, blanks)
+	for skip := range 6 {
 		next, more := n.in.peek(skip)
 		label, value := cutLabel(next)
-		if !more || !isEmpty(next) && !isSizeLabel(label) {
+		isRemark := isPlainName && label != "" && !isFileLabel(label) && !n.algorithms.isKnown(tagOfLabel(label)) && !hasHexRun(next, md5Width)
+		if !more || !isEmpty(next) && !isRule(next) && !isSizeLabel(label) && !isRemark {
 			bare := strings.TrimSpace(next)
 			return name, n.algorithms.isKnown(tagOfLabel(label)) && value != "" || isFileName(name) && len(bare) >= md5Width && n.algorithms.isDigest(bare)
 		}
@@ -132,6 +134,11 @@ func (n *labelled) read(l line) bool {
 		n.emit(&n.last)
 	case n.name != "" && isBlank(l.text[0]) && !hasHexRun(l.text, md5Width): // more of what is said of the file
 	default:
+		// The digests below another file's name are not this one's.
+		isOther := func(word string) bool { return isFileName(word) && word != n.name }
+		if n.last.name != "" && label == "" && slices.ContainsFunc(strings.Fields(l.text), isOther) {
+			n.name, n.size, n.last = "", 0, fields{}
+		}
 		return false
 	}
 	return true
