@@ -72,7 +72,7 @@ const blobTag = "git-blob"
 // hasComposites reports whether S3 makes composite checksums by an algorithm.
 func hasComposites(tag string) bool {
 	a := digest.Builtin(tag)
-	return a != nil && slices.Contains([]string{"crc32", "crc32c", "sha1", "sha256"}, a.Name())
+	return a != nil && slices.Contains([]string{"crc32", "crc32c", "md5", "sha1", "sha256", "sha512", "xxh64", "xxh3", "xxh128"}, a.Name())
 }
 
 // cutComposite takes apart S3's BASE64-PARTS, whose count may have been left out after the hyphen.
