@@ -44,20 +44,37 @@ func splitMarkdown(record string) []string {
 	record = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(record), "|"), "|")
 	cells := strings.Split(strings.ReplaceAll(record, `\|`, "\x00"), "|")
 	for n, cell := range cells {
-		cell = strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|")
-		for _, marks := range [...][2]string{{"**", "**"}, {"[", ")"}, {"**", "**"}, {"<code>", "</code>"}, {"`", "`"}} {
-			inner, opens := strings.CutPrefix(cell, marks[0])
-			inner, closes := strings.CutSuffix(inner, marks[1])
-			if marks[0] == "[" {
-				inner, _, closes = strings.Cut(inner, "](")
-			}
-			if opens && closes {
-				cell = strings.TrimSpace(inner)
-			}
-		}
-		cells[n] = strings.ReplaceAll(cell, `\_`, "_")
+		cells[n] = withoutMarkup(strings.ReplaceAll(strings.TrimSpace(cell), "\x00", "|"))
 	}
 	return cells
+}
+
+// cellMarks are what may stand around a cell's text, the outermost first.
+var cellMarks = [...][2]string{
+	{"<sub>", "</sub>"}, {"<sup>", "</sup>"}, {"<small>", "</small>"}, {"**", "**"}, {"*", "*"}, {"<code>", "</code>"}, {"`", "`"},
+}
+
+// withoutMarkup returns a cell's text. Of a link that says only "Download", it returns the address.
+func withoutMarkup(cell string) string {
+	cell = unwrapped(cell)
+	if text, rest, isLink := strings.Cut(cell, "]("); isLink && cell[0] == '[' {
+		address, _, _ := strings.Cut(rest, ")")
+		cell = unwrapped(text[1:])
+		if hasExtension(address) && !hasExtension(cell) && !hasHexRun(cell, crcWidth) {
+			return address
+		}
+	}
+	return strings.ReplaceAll(cell, `\_`, "_")
+}
+
+func unwrapped(cell string) string {
+	for _, marks := range cellMarks {
+		inner, opens := strings.CutPrefix(cell, marks[0])
+		if inner, closes := strings.CutSuffix(inner, marks[1]); opens && closes {
+			cell = strings.TrimSpace(inner)
+		}
+	}
+	return cell
 }
 
 // maxRecordLines is how many lines a record with line breaks in its cells may have.

@@ -165,7 +165,7 @@ func (p *parser) columnForWords(title string) column {
 		return without(column{role: nameColumn, rank: nameRank(words[last])}, last, last+1)
 	case slices.Contains([]string{"folder", "directory", "dir", "directoryname"}, words[last]):
 		return without(column{role: folderColumn}, last, last+1)
-	case strings.HasSuffix(strings.ToLower(title), "file"): // "bam_file"
+	case strings.HasSuffix(strings.TrimSuffix(strings.ToLower(title), "name"), "file"): // "bam_file"
 		return without(column{role: nameColumn, rank: rankFile}, 0, 0)
 	}
 	return without(column{}, 0, 0)

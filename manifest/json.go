@@ -30,7 +30,7 @@ type jsonListing struct {
 	decoder *json.Decoder
 	titles  map[string]column
 
-	hasFolders, hasFilesInFolders bool
+	hasFiles, hasFolders, hasFilesInFolders bool
 }
 
 // A jsonPlace is where a value lies.
@@ -62,12 +62,14 @@ type jsonObject struct {
 
 	modTime    time.Time
 	blob       string // Git's ID
-	isBlob     bool
+	gitType    string // blob, tree or commit
 	isFolder   bool
 	isVoid     bool // it is neither a folder nor a current file
 	failed     bool // it tells of an error
 	fromRclone bool
 	partNumber string
+
+	hasBlankDigest bool
 
 	hasFiles, hasKeyedFiles bool // objects inside it are about files
 }
@@ -92,7 +94,15 @@ func beginsJSON(text string) bool {
 		return false
 	}
 	rest := strings.TrimLeft(text[1:], " \t\r\n")
-	return rest == "" || text[0] == '{' && strings.ContainsAny(rest[:1], `"}`) || text[0] == '[' && (rest[0] == '{' || strings.TrimSpace(rest) == "]")
+	switch {
+	case rest == "":
+		return true
+	case text[0] == '{':
+		return rest[0] == '"' || rest[0] == '}'
+	}
+	inner := strings.TrimLeft(rest, "[ \t\r\n")
+	isOfArrays := rest[0] == '[' && (inner == "" || inner[0] == '"' || inner[0] == '{')
+	return rest[0] == '{' || isOfArrays || strings.TrimSpace(rest) == "]"
 }
 
 func (p *parser) readJSON() {
@@ -103,7 +113,7 @@ func (p *parser) readJSON() {
 	for p.going() {
 		token, err := j.decoder.Token()
 		if err == io.EOF {
-			j.warnOfFolders()
+			j.end()
 			return
 		}
 		if j.reached(err) {
@@ -171,17 +181,21 @@ func (j *jsonListing) members(o *jsonObject, at jsonPlace) {
 			j.member(o, at.key, key, string(value))
 		case bool:
 			j.member(o, at.key, key, strconv.FormatBool(value))
+		case nil:
+			j.member(o, at.key, key, "")
 		}
 	}
 }
 
 // member takes one whose value is no object or array. Its object lies within a key.
 func (j *jsonListing) member(o *jsonObject, within, key, value string) {
-	if value == "" || j.takeFact(o, within, key, value) {
-		return
-	}
 	c := j.titleOf(key)
 	switch {
+	case value == "":
+		o.hasBlankDigest = o.hasBlankDigest || c.role == digestColumn && c.subject == ""
+		return
+	case j.takeFact(o, within, key, value):
+		return
 	case key == "oid" && within == "lfs":
 		c = column{role: digestColumn, tag: "sha256"}
 	case c.role != otherColumn:
@@ -214,12 +228,13 @@ func (j *jsonListing) takeFact(o *jsonObject, within, key, value string) bool {
 		o.isVoid = o.isVoid || value == "false"
 	case "type":
 		kind := strings.ToLower(value)
-		o.isFolder = o.isFolder || slices.Contains([]string{"dir", "directory", "folder", "tree"}, kind)
-		o.isVoid = o.isVoid || kind == "commit" || kind == "submodule"
-		o.isBlob = o.isBlob || kind == "blob"
+		o.isFolder = o.isFolder || slices.Contains([]string{"dir", "directory", "folder"}, kind)
+		if o.isVoid = o.isVoid || kind == "submodule"; kind == "blob" || kind == "tree" || kind == "commit" {
+			o.gitType = kind
+		}
 		return !j.holdsDigests(within)
 	case "giturl":
-		o.isBlob = true
+		o.gitType = cmp.Or(o.gitType, "blob")
 	case "oid", "blobid":
 		if within == "lfs" {
 			return false
@@ -290,12 +305,16 @@ func (j *jsonListing) titleOf(key string) column {
 func (j *jsonListing) object(o *jsonObject, at jsonPlace) {
 	j.settleUnnamed(o)
 	at.outer.hasFiles = at.outer.hasFiles || o.hasFiles
+	// Git's IDs name no algorithm, and elsewhere a tree may be what a file has in it.
+	if !slices.ContainsFunc(o.titles, func(c column) bool { return c.tag != "" }) && o.lent == nil {
+		o.isFolder, o.isVoid = o.isFolder || o.gitType == "tree", o.isVoid || o.gitType == "commit"
+	}
 	j.hasFolders = j.hasFolders || o.isFolder && !o.hasFiles
 	if o.isFolder || o.isVoid {
 		return
 	}
 	j.at = o.line
-	f, others := j.filesOf(o)
+	f, others := j.filesOf(o, at.inArray)
 	for i := range others {
 		j.emitFile(&others[i], at)
 	}
@@ -303,7 +322,7 @@ func (j *jsonListing) object(o *jsonObject, at jsonPlace) {
 	if isKeyed && f.name == "" && (isFileName(at.key) || at.outer.hasKeyedFiles) && !j.holdsDigests(at.key) {
 		f.name, at.outer.hasKeyedFiles = at.key, at.outer.hasKeyedFiles || f.sums != nil
 	}
-	isPackage := o.hasFiles && f.size == 0 // whose digest is of no one file
+	isPackage := o.hasFiles && (f.name == "" || f.size == 0 && !isFileName(f.name) && !j.exists(f.name))
 	switch {
 	case o.partNumber != "" && f.name == "":
 		if o.partNumber == "1" {
@@ -313,6 +332,9 @@ func (j *jsonListing) object(o *jsonObject, at jsonPlace) {
 		j.lend(at.outer, f.sums...)
 		at.outer.learn(o.upload)
 	case isPackage:
+		if slices.ContainsFunc(f.sums, func(sum field) bool { return sum.tag != "" && !sum.etag }) {
+			j.warn("a digest that belongs to no one file is passed over")
+		}
 	case f.name == "" && isKeyed:
 		if at.outer.learn(o.upload); f.sums != nil {
 			j.keepUnnamed(at.outer, &keyed{f, at.key, o.line})
@@ -320,7 +342,7 @@ func (j *jsonListing) object(o *jsonObject, at jsonPlace) {
 	case f.sums != nil:
 		j.emitUpload(&f, o.upload, at)
 	case f.name == "" || o.hasFiles:
-	case f.size > 0 && !f.isURL, o.failed:
+	case f.size > 0 && !f.isURL, o.failed, o.hasBlankDigest && isFileName(f.name):
 		j.noDigest(o)
 	case len(at.among.bare) < reach:
 		at.among.bare = append(at.among.bare, o.line)
@@ -393,8 +415,11 @@ func (o *jsonObject) fileAt(name int, subject string) fields {
 
 // filesOf gives each digest to the file that its key points to: the object's own, or another
 // that it names, as index_file does for index_md5.
-func (j *jsonListing) filesOf(o *jsonObject) (own fields, others []fields) {
+func (j *jsonListing) filesOf(o *jsonObject, isRow bool) (own fields, others []fields) {
 	ownName := o.best(nameColumn, "")
+	if files := o.titles.all(nameColumn, func(c column) bool { return c.rank >= rankFile }); ownName < 0 && isRow && len(files) == 1 {
+		ownName = files[0] // "output_file"
+	}
 	own = o.fileAt(ownName, "")
 	own.modTime, own.sums = o.modTime, o.lent
 	if o.fromRclone {
@@ -411,7 +436,7 @@ func (j *jsonListing) filesOf(o *jsonObject) (own fields, others []fields) {
 		case name >= 0:
 			other := o.fileAt(name, c.subject)
 			other.sums = []field{j.sumAt(o, i)}
-			others = append(others, other)
+			others = append(others, splitJoined(other)...)
 		case c.tag != "":
 			loose = append(loose, i)
 		}
@@ -424,6 +449,18 @@ func (j *jsonListing) filesOf(o *jsonObject) (own fields, others []fields) {
 	}
 	j.takeLoose(o, &own, loose)
 	return own, others
+}
+
+// splitJoined is for several files whose names and digests have semicolons between them.
+func splitJoined(f fields) (files []fields) {
+	names, digests := strings.Split(f.name, ";"), strings.Split(f.sums[0].digest, ";")
+	if len(digests) == 1 || len(names) != len(digests) {
+		return []fields{f}
+	}
+	for n, name := range names {
+		files = append(files, fields{name: name, isURL: f.isURL, layout: f.layout, sums: []field{{tag: f.sums[0].tag, digest: digests[n]}}})
+	}
+	return files
 }
 
 // takeLoose is for digests such as uploaded_md5, whose keys point to no name. The first are the
@@ -451,7 +488,7 @@ func (j *jsonListing) sumAt(o *jsonObject, i int) field {
 	if tag, digits, ok := strings.Cut(f.digest, ":"); ok && j.algorithms.isKnown(tag) {
 		f.tag, f.digest = tag, digits
 	}
-	if f.tag == "" && o.isBlob {
+	if f.tag == "" && o.gitType == "blob" {
 		f.tag = blobTag
 	}
 	return f
@@ -495,14 +532,16 @@ func (j *jsonListing) nameAfterListing(f *fields, at jsonPlace) bool {
 }
 
 func (j *jsonListing) emitFile(f *fields, at jsonPlace) {
-	at.outer.hasFiles, at.among.hasFiles = true, true
+	j.hasFiles, at.outer.hasFiles, at.among.hasFiles = true, true, true
 	j.hasFilesInFolders = j.hasFilesInFolders || strings.Contains(f.name, "/")
 	f.sums = slices.Compact(f.sums)
 	j.emit(f)
 }
 
-func (j *jsonListing) warnOfFolders() {
-	if j.hasFolders && !j.hasFilesInFolders && j.entries > 0 {
+func (j *jsonListing) end() {
+	if !j.hasFiles && j.damage == nil {
+		j.err = fmt.Errorf("%w: no object in this JSON has a file's name and a digest", ErrEmpty)
+	} else if j.hasFolders && !j.hasFilesInFolders {
 		j.warn("the listing has folders and no file in any; if it is not recursive, their files are not checked")
 	}
 }
