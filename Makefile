@@ -48,6 +48,8 @@ torture:
 fuzz:
 	go test ./manifest -fuzz Reader -fuzztime 5m
 	go test ./manifest -fuzz ParseDigest -fuzztime 30s
+	for target in JSON MHL Layouts; do go test ./manifest -run '^$$' -fuzz Fuzz$$target -fuzztime 2m || exit; done
+	go test ./internal/mhl -fuzz History -fuzztime 2m
 
 # BENCHFLAGS='-docs docs' rewrites docs/performance.md and the README's figures; '-h' lists the rest.
 bench: kdigest
