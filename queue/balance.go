@@ -20,14 +20,10 @@ func (f *file) long() bool {
 
 func (f *file) worthMoving() bool { return f.plan.may(moveWorker) && f.long() }
 
-// atRest reports whether a file holds nothing of its worker's, and so could go to another.
-func (f *file) atRest() bool {
-	return f.phase == awaitingRoom || f.phase == reading && f.source.resting() && len(f.feed.lent) == 0
-}
-
-// readyToMove reports whether a file can be handed over now.
-func (f *file) readyToMove() bool {
-	return f.destination != nil && f.plan.may(moveWorker) && f.atRest()
+// movable reports whether a file could go to another worker as it is.
+func (f *file) movable() bool {
+	atRest := f.phase == awaitingRoom || f.phase == reading && f.source.resting() && len(f.feed.lent) == 0
+	return atRest && f.plan.may(moveWorker)
 }
 
 // A chain is a long file, as last seen by its worker.

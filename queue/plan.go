@@ -70,25 +70,7 @@ func (x *facts) plan() plan {
 		return p
 	}
 
-	var (
-		regular = x.stat.Kind == unix.S_IFREG
-		// The message is the file: all of it, and nothing else.
-		entire = x.span == wholeFile && x.job.Prefix == nil
-		// One lane takes the bytes, and nothing has to pace or steer the reads.
-		unhindered = len(x.job.Algorithms) == 1 && x.options.Cache == KeepCache && x.options.Limit == nil
-		linked     = x.stat.Links > 1 && x.policy.UniqueInodes
-		markable   = p.large && regular && entire
-		mappable   = canMap && x.policy.Mappable && !x.setbacks.has(barsMapping)
-	)
-	p.allow(moveWorker, p.large)
-	p.allow(shareLinks, x.options.ShareLinks && linked && entire)
-	p.allow(splitTree, p.large && entire && unhindered)
-	p.allow(resumeMark, markable && x.job.Resume != nil)
-	p.allow(saveMarks, markable && x.options.Checkpoint != nil)
-	if mappable && unhindered && amount >= longFile {
-		p.source = fromMapping
-	}
-
+	regular := x.stat.Kind == unix.S_IFREG
 	switch {
 	case !regular || x.stat.Size == 0 || x.policy.LatencyBound:
 	case x.options.Stable || x.setbacks.has(overwritten):
@@ -96,6 +78,24 @@ func (x *facts) plan() plan {
 	case p.large:
 		p.writers = awaitWrite
 	}
+	// The message is the file: all of it, and nothing else.
+	entire := x.span == wholeFile && x.job.Prefix == nil
+	linked := x.stat.Links > 1 && x.policy.UniqueInodes
+	p.allow(shareLinks, x.options.ShareLinks && linked && entire)
+	if !p.large {
+		return p
+	}
+
+	// One lane takes the bytes, and nothing has to pace or steer the reads.
+	unhindered := len(x.job.Algorithms) == 1 && x.options.Cache == KeepCache && x.options.Limit == nil
+	mappable := canMap && x.policy.Mappable && !x.setbacks.has(barsMapping)
+	if mappable && unhindered && amount >= longFile {
+		p.source = fromMapping
+	}
+	p.allow(moveWorker, true)
+	p.allow(splitTree, entire && unhindered)
+	p.allow(resumeMark, regular && entire && x.job.Resume != nil)
+	p.allow(saveMarks, regular && entire && x.options.Checkpoint != nil)
 	return p
 }
 
@@ -129,14 +129,14 @@ func (x *facts) avoid() sysio.Avoid {
 
 func isStored(kind uint32) bool { return kind == unix.S_IFREG || kind == unix.S_IFBLK }
 
-func (p plan) stored() bool   { return p.source >= fromPosition }
-func (p plan) seekable() bool { return p.source >= fromOffsets }
-func (p plan) mapped() bool   { return p.source == fromMapping }
-func (p plan) piped() bool    { return p.source == fromPipe }
+func (p *plan) stored() bool   { return p.source >= fromPosition }
+func (p *plan) seekable() bool { return p.source >= fromOffsets }
+func (p *plan) mapped() bool   { return p.source == fromMapping }
+func (p *plan) piped() bool    { return p.source == fromPipe }
 
 // may reports whether a technique is allowed. A mark needs every state on one core, so
 // saving them goes before spreading.
-func (p plan) may(t technique) bool {
+func (p *plan) may(t technique) bool {
 	if t == spreadSinks && p.allowed&saveMarks != 0 {
 		return false
 	}
@@ -171,4 +171,4 @@ func (p *plan) withoutOffsets() {
 }
 
 // forPart returns the plan for a stretch that is split off.
-func (p plan) forPart() plan { return plan{source: p.source, large: true, allowed: moveWorker} }
+func (p *plan) forPart() plan { return plan{source: p.source, large: true, allowed: moveWorker} }

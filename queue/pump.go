@@ -116,7 +116,7 @@ func (f *file) pump() (moved bool) {
 		}
 	}
 	if f.destination != nil {
-		return moved || f.readyToMove()
+		return moved || f.movable()
 	}
 	if f.plan.large {
 		f.trimCache(w.kernel, f.at)

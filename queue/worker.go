@@ -191,7 +191,7 @@ func (w *worker) hash(starved bool) (moved bool) {
 func (w *worker) stepAll() (moved bool) {
 	var counted census
 	w.files = slices.DeleteFunc(w.files, func(f *file) bool {
-		if f.readyToMove() && w.handOver(f) {
+		if f.destination != nil && f.movable() && w.handOver(f) {
 			moved = true
 			return true
 		}
