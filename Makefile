@@ -36,7 +36,7 @@ lint:
 
 # The tests of internal/backup use go-fuse, which does not build for 32 bits.
 cross:
-	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./digest/... ./queue ./ring $$(go list ./internal/... | grep -v /backup) || exit; done
+	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./digest/... ./queue/... ./ring $$(go list ./internal/... | grep -v /backup) || exit; done
 	GOARCH=arm64 go test -exec qemu-aarch64 ./digest/... ./manifest
 	GOARCH=arm go test -exec qemu-arm ./digest/... ./manifest
 

@@ -127,7 +127,7 @@ func (f *file) gateNeeded() *disk.Gate {
 		return nil
 	}
 	v.judged.Do(func() { v.gate = w.shared.gate(w.kernel.HardDisk(f.fd, v.dev)) })
-	if v.gate != nil && (w.Cache.bypasses() || len(w.kernel.Uncached(f.fd, f.scope())) > 0) {
+	if v.gate != nil && (w.Cache.bypasses() || len(disk.Uncached(f.fd, f.scope())) > 0) {
 		return v.gate
 	}
 	return nil

@@ -41,14 +41,21 @@ func (d *descriptor) prepareRead(o *sysio.Op, offset int64) {
 	}
 }
 
-// avoidCache prepares a stored file for reads that keep out of the page cache. It may run on a
+// avoidCache prepares a stored file for a mode other than KeepCache. It may run on a
 // helper. Only an extent aligns its reads for O_DIRECT.
-func (d *descriptor) avoidCache(k sysio.Kernel, how sysio.Avoid, of disk.Scope, aligned bool) {
-	d.bypass = how != sysio.Drop
-	d.cache = k.AvoidCache(how, &d.volume.Policy, d.fd, of)
+func (d *descriptor) avoidCache(k sysio.Kernel, mode Cache, of disk.Scope, aligned bool) {
+	switch mode {
+	case DropCache:
+		d.cache = d.volume.Drop(d.fd, of)
+	case BypassAndSpareCache:
+		d.cache = d.volume.BypassAndSpare(d.fd, of)
+	default:
+		d.cache = d.volume.Bypass(d.fd, of)
+	}
+	d.bypass = mode != DropCache
 	if d.cache.Direct && (!aligned || k.SetFlag(d.fd, unix.O_DIRECT, true) != nil) {
 		d.cache.Direct = false
-		d.readThroughCache(k)
+		d.readThroughCache()
 	}
 	d.cache.Buffered = d.cache.Buffered || !d.cache.Direct
 	d.cache.Doubtful = d.cache.Doubtful || d.bypass && d.borrowed
@@ -61,29 +68,29 @@ func (d *descriptor) endDirect(k sysio.Kernel) error {
 
 // giveUpDirect does what can be done for a file that O_DIRECT does not work on.
 func (d *descriptor) giveUpDirect(k sysio.Kernel) error {
-	d.readThroughCache(k)
+	d.readThroughCache()
 	return d.endDirect(k)
 }
 
-func (d *descriptor) readThroughCache(k sysio.Kernel) {
+func (d *descriptor) readThroughCache() {
 	d.cache.Buffered = true
 	if d.bypass {
 		d.cache.Doubtful = true
-		k.Purge(d.fd)
+		disk.Purge(d.fd, disk.Scope{})
 	}
 }
 
 // trimCache drops what has been read, now and then, so that a large file does not
 // push anything else out before its end.
-func (d *descriptor) trimCache(k sysio.Kernel, done int64) {
+func (d *descriptor) trimCache(done int64) {
 	if d.cache.Buffered && done-d.evicted >= evictEvery {
-		d.cache.Uncached, d.evicted = k.Evict(d.fd, d.cache.Uncached, done), done
+		d.cache.Uncached, d.evicted = disk.Evict(d.fd, d.cache.Uncached, done), done
 	}
 }
 
-func (d *descriptor) restoreCache(k sysio.Kernel) {
+func (d *descriptor) restoreCache() {
 	if d.cache.Buffered {
-		k.Evict(d.fd, d.cache.Uncached, math.MaxInt64)
+		disk.Evict(d.fd, d.cache.Uncached, math.MaxInt64)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 // that pays just now, with these cores free and these bytes left, is for the scheduler.
 type plan struct {
 	source  sourceKind
-	large   bool        // it takes one of its worker's places for streaming
-	avoid   sysio.Avoid // or 0, to read through the page cache
+	large   bool  // it takes one of its worker's places for streaming
+	cache   Cache // the run's, unless there is nothing to keep out of it
 	writers writerCheck
 	allowed technique
 }
@@ -65,7 +65,10 @@ func (x *facts) plan() plan {
 		return p
 	}
 	amount := x.span.in(x.stat.Size)
-	p.large, p.avoid = amount > largeFile, x.avoid()
+	p.large = amount > largeFile
+	if x.stat.Size > 0 || !x.policy.ExactSizes {
+		p.cache = x.options.Cache
+	}
 	if !p.seekable() {
 		return p
 	}
@@ -113,18 +116,6 @@ func (x *facts) source() sourceKind {
 		return fromOffsets
 	}
 	return fromPosition
-}
-
-func (x *facts) avoid() sysio.Avoid {
-	switch {
-	case x.options.Cache == KeepCache, x.stat.Size == 0 && x.policy.ExactSizes:
-		return 0
-	case x.options.Cache == DropCache:
-		return sysio.Drop
-	case x.options.Cache == BypassAndSpareCache:
-		return sysio.BypassAndSpare
-	}
-	return sysio.Bypass
 }
 
 func isStored(kind uint32) bool { return kind == unix.S_IFREG || kind == unix.S_IFBLK }

@@ -29,12 +29,12 @@ func (f *file) start() {
 		f.plan.hashedElsewhere()
 	}
 	f.checkWriters()
-	if f.plan.avoid == 0 {
+	if f.plan.cache == KeepCache {
 		f.cache.Doubtful = f.plan.piped() && w.Cache.bypasses() // whoever writes it may have read a cache
 		f.phase = preparing
 		return
 	}
-	avoid := func() { f.avoidCache(w.kernel, f.plan.avoid, f.scope(), f.plan.seekable()) }
+	avoid := func() { f.avoidCache(w.kernel, f.plan.cache, f.scope(), f.plan.seekable()) }
 	f.await(sysio.Op{Kind: sysio.OpCall, FD: f.fd, Call: avoid, Plain: true, Remote: f.remote}, preparing)
 }
 
@@ -46,9 +46,9 @@ func (f *file) checkWriters() {
 	switch {
 	case f.plan.writers == ignoreWriters, time.Since(time.Unix(f.stat.Mtime.Unix())) >= lately:
 	case f.plan.writers == awaitWrite:
-		f.w.kernel.AwaitWrite(f.fd, f.stat.Size)
+		disk.AwaitWrite(f.fd, f.stat.Size)
 	default:
-		f.w.kernel.AwaitWriters(f.fd, f.stat.Size)
+		disk.AwaitWriters(f.fd, f.stat.Size)
 	}
 }
 
@@ -119,7 +119,7 @@ func (f *file) pump() (moved bool) {
 		return moved || f.movable()
 	}
 	if f.plan.large {
-		f.trimCache(w.kernel, f.at)
+		f.trimCache(f.at)
 		f.split()
 	}
 	return f.source.request(&w.reader, f.readAhead()) || moved

@@ -172,7 +172,7 @@ func (h *hasher) newSocket(a *digest.Algorithm) (s *socketSink, err error) {
 		return s, nil
 	}
 	if p.listener == nil {
-		if p.listener, err = h.kernel.Listen(a); err != nil {
+		if p.listener, err = a.Listen(); err != nil {
 			return nil, err
 		}
 	}

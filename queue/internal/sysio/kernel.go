@@ -24,30 +24,14 @@ type Kernel interface {
 	HardDisk(fd int, dev uint64) string
 	AdviseSequential(fd int)
 	IsCached(fd int, offset int64) bool
-	Uncached(fd int, of disk.Scope) []disk.Range
-	AvoidCache(how Avoid, p *disk.Policy, fd int, of disk.Scope) disk.Avoidance
-	Purge(fd int)
-	AwaitWrite(fd int, size int64)
-	AwaitWriters(fd int, size int64)
-	Evict(fd int, ranges []disk.Range, before int64) []disk.Range
 
 	// MapMemory returns zeroed pages, which with touched are all present.
 	MapMemory(size int, touched bool) ([]byte, error)
 	MapFile(fd int, offset int64, size int) ([]byte, error)
 	Unmap(mapping []byte)
 
-	Listen(a *digest.Algorithm) (*digest.Listener, error)
 	Accept(l *digest.Listener) (int, error)
 }
-
-// Avoid names a method of [disk.Policy] that keeps reads from the page cache.
-type Avoid uint8
-
-const (
-	Drop Avoid = iota + 1
-	Bypass
-	BypassAndSpare
-)
 
 // A FileStat is what the engine needs of stat(2).
 type FileStat struct {
@@ -124,27 +108,9 @@ func (k Linux) StatPath(path string) (FileStat, error) {
 	return StatOf(fd)
 }
 
-func (Linux) Policy(fd int) disk.Policy                   { return disk.PolicyOf(fd) }
-func (Linux) HardDisk(fd int, dev uint64) string          { return disk.HardDisk(fd, dev) }
-func (Linux) AdviseSequential(fd int)                     { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
-func (Linux) Uncached(fd int, of disk.Scope) []disk.Range { return disk.Uncached(fd, of) }
-func (Linux) AwaitWrite(fd int, size int64)               { disk.AwaitWrite(fd, size) }
-func (Linux) AwaitWriters(fd int, size int64)             { disk.AwaitWriters(fd, size) }
-func (Linux) Purge(fd int)                                { disk.Purge(fd, disk.Scope{}) }
-
-func (Linux) AvoidCache(how Avoid, p *disk.Policy, fd int, of disk.Scope) disk.Avoidance {
-	switch how {
-	case Bypass:
-		return p.Bypass(fd, of)
-	case BypassAndSpare:
-		return p.BypassAndSpare(fd, of)
-	}
-	return p.Drop(fd, of)
-}
-
-func (Linux) Evict(fd int, ranges []disk.Range, before int64) []disk.Range {
-	return disk.Evict(fd, ranges, before)
-}
+func (Linux) Policy(fd int) disk.Policy          { return disk.PolicyOf(fd) }
+func (Linux) HardDisk(fd int, dev uint64) string { return disk.HardDisk(fd, dev) }
+func (Linux) AdviseSequential(fd int)            { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
 
 func (Linux) MapMemory(size int, touched bool) ([]byte, error) {
 	flags := unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
@@ -167,5 +133,4 @@ func (Linux) IsCached(fd int, offset int64) bool {
 
 func (Linux) Unmap(mapping []byte) { unix.Munmap(mapping) }
 
-func (Linux) Listen(a *digest.Algorithm) (*digest.Listener, error) { return a.Listen() }
-func (Linux) Accept(l *digest.Listener) (int, error)               { return l.Accept() }
+func (Linux) Accept(l *digest.Listener) (int, error) { return l.Accept() }

@@ -1,6 +1,6 @@
-// Package sysio is the seam between the queue and Linux. Every call on a file or a socket
-// goes through one of its two halves, and tests replace both: a [System] for the calls
-// that may wait, and a [Kernel] for the rest.
+// Package sysio is the seam between the queue and Linux. It has two halves, and tests
+// replace both: a [System] for the calls that may wait, and a [Kernel] for the quick ones
+// that can fail or that describe the storage.
 //
 // Start with [NewRing] or [NewPlain].
 package sysio
