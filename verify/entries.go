@@ -21,7 +21,7 @@ func (k *checker) lists(lists []string) error {
 	choice := k.choice()
 	err := k.run(func(yield func(queue.Job, ticket) bool) {
 		for _, name := range lists {
-			if root, isHistory := mhl.RootOf(name); isHistory && k.Dir == "" && walk.Exists(name) {
+			if root, isHistory := mhl.RootOf(walk.Mounted{}, name); isHistory && k.Dir == "" && walk.Exists(name) {
 				name = root
 			}
 			if name != "-" && (k.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !k.readsHistoryElsewhere(name)) {

@@ -169,7 +169,7 @@ func noFolder(subtree string) error {
 }
 
 func isHistory(name string) bool {
-	_, is := mhl.RootOf(name)
+	_, is := mhl.RootOf(walk.Mounted{}, name)
 	return is
 }
 

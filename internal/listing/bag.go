@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +16,6 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/listtext"
-	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -28,8 +27,6 @@ const (
 	fetchName       = "fetch.txt"
 	payloadDir      = "data/"
 )
-
-var errNoTagFile = errors.New("it is not a regular file")
 
 // A Bag is a BagIt bag in a [Delivery].
 type Bag struct {
@@ -61,7 +58,7 @@ type Oxum struct{ Bytes, Files int64 }
 // Open reads all of a bag's tag files but the manifests. If the error is not that of
 // the declaration, the manifests can be checked all the same.
 func (b *Bag) Open() error {
-	b.real = walk.Canonical(b.dir.Path("."))
+	b.real = b.dir.disk.Space().Canonical(b.dir.Path("."))
 	if err := b.readDeclaration(); err != nil {
 		return &Error{b.dir.Path(declarationName), err}
 	}
@@ -75,7 +72,7 @@ func (b *Bag) Open() error {
 	switch {
 	case b.PayloadManifests() == 0:
 		return &Error{b.dir.Path(""), errors.New("the bag has no manifest-ALGORITHM.txt that can be checked")}
-	case !walk.IsDir(b.dir.Path(payloadDir)):
+	case !b.dir.isDir(payloadDir):
 		return &Error{b.dir.Path(payloadDir), errors.New("the bag has no such directory")}
 	}
 	if err := b.eachLine(infoName, b.infoLine); err != nil {
@@ -94,15 +91,8 @@ func (b *Bag) PayloadManifests() (n int) {
 	return n
 }
 
-func (b *Bag) openTagFile(name string) (*os.File, error) {
-	if path := b.dir.Path(name); walk.Exists(path) && !isRegular(path) {
-		return nil, errNoTagFile
-	}
-	return os.Open(b.dir.Path(name))
-}
-
 func (b *Bag) readDeclaration() error {
-	file, err := b.openTagFile(declarationName)
+	file, err := b.dir.open(declarationName)
 	if err != nil {
 		return err
 	}
@@ -143,7 +133,7 @@ func (b *Bag) readDeclaration() error {
 // eachLine reads a tag file, if the bag has it.
 func (b *Bag) eachLine(name string, take func(string) error) error {
 	failed := func(err error) error { return &Error{b.dir.Path(name), err} }
-	file, err := b.openTagFile(name)
+	file, err := b.dir.open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -228,8 +218,8 @@ func IsPayload(name string) bool { return strings.HasPrefix(name, payloadDir) }
 
 // Escapes reports whether a link takes a name out of the bag.
 func (b *Bag) Escapes(name string) bool {
-	_, inside := walk.Inside(b.real, walk.Canonical(b.dir.Path(name)))
-	return !inside
+	within, err := filepath.Rel(b.real, b.dir.disk.Space().Canonical(b.dir.Path(name)))
+	return err != nil || !filepath.IsLocal(within)
 }
 
 // Respell returns the file that a manifest's name means, if none has the name itself.

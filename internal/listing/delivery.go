@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -34,14 +33,14 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 	delivery := &Delivery{Dir: d.Dir(root)}
 	bags := map[string]*Bag{}
 	var lists []string
-	for e := range walk.Walk(root, walk.Options{Exclude: exclude.Below(root)}) {
+	for e := range d.Space().Walk(root, walk.Options{Exclude: exclude.Below(root)}) {
 		dir, base := path.Split(e.Rel)
 		switch {
 		case e.Rel == "":
 			delivery.Close()
 			return nil, &Error{root, e.Err}
 		case e.Kind == walk.Dir && e.Err == nil:
-			if base == mhl.FolderName && (recursive || dir == "") && !walk.IsEmpty(e.Path) {
+			if (recursive || dir == "") && mhl.IsHistory(d.Space(), e) {
 				delivery.Histories = append(delivery.Histories, e.Rel)
 			}
 			continue
@@ -50,7 +49,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 		case base == declarationName:
 			bags[dir] = &Bag{Prefix: dir, dir: d.Dir(delivery.Path(dir))}
 			delivery.Bags = append(delivery.Bags, bags[dir])
-		case listname.Read(base).Bag || recursive && listname.IsList(base) && !isDetachedSignature(e.Path):
+		case listname.Read(base).Bag || recursive && listname.IsList(base) && !delivery.isDetachedSignature(e.Rel):
 			lists = append(lists, e.Rel)
 		}
 		i := &audit.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
@@ -98,7 +97,7 @@ func IsDelivery(dir string) bool {
 func (d *Delivery) Close() { d.Files.Close() }
 
 // Exists reports whether a name may lead to something, mostly without asking the disk.
-func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || walk.Exists(d.Path(name)) }
+func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || d.exists(name) }
 
 // signatures are the extensions that a list's detached signature adds to its name.
 var signatures = []string{".asc", ".gpg", ".minisig", ".sig", ".sign"}
@@ -119,20 +118,15 @@ func (d *Delivery) IsApparatus(name string) bool {
 }
 
 // isDetachedSignature tells SHA256SUMS.asc that signs a list from one that is the list.
-func isDetachedSignature(name string) bool {
-	if !strings.EqualFold(path.Ext(name), ".asc") || !isRegular(name) {
+func (d *Delivery) isDetachedSignature(name string) bool {
+	if !strings.EqualFold(path.Ext(name), ".asc") {
 		return false
 	}
-	file, err := os.Open(name)
+	file, err := d.open(name)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	first, _ := bufio.NewReader(io.LimitReader(file, 64)).ReadBytes('\n')
 	return bytes.HasPrefix(first, []byte("-----BEGIN PGP SIGNATURE-----"))
-}
-
-func isRegular(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular()
 }

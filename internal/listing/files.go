@@ -2,8 +2,8 @@ package listing
 
 import (
 	"errors"
+	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -38,9 +38,19 @@ func fold(name string) string {
 // A Disk is the file system, with a memory of the directories that it has searched.
 // The zero Disk is ready.
 type Disk struct {
+	Unpacked walk.Space // if set, an archive's files stand in for the mounted ones
+
 	folders map[string]*folder
 	names   int // in all of them
 	recount walk.Recount
+}
+
+// Space returns where its paths lead.
+func (d *Disk) Space() walk.Space {
+	if d.Unpacked != nil {
+		return d.Unpacked
+	}
+	return walk.Mounted{}
 }
 
 // maxNames is how many a Disk holds before it forgets them all.
@@ -63,6 +73,17 @@ func (d *Disk) Dir(path string) Dir { return Dir{d, path} }
 
 // Disk returns the one that the directory is on.
 func (d Dir) Disk() *Disk { return d.disk }
+
+func (d Dir) exists(name string) bool { return walk.Has(d.disk.Space(), d.Path(name)) }
+func (d Dir) isDir(name string) bool  { return walk.Is(d.disk.Space(), d.Path(name), walk.Dir) }
+
+func (d Dir) open(name string) (io.ReadCloser, error) { return d.disk.Space().Open(d.Path(name)) }
+
+// sizeOf returns that of a regular file.
+func (d Dir) sizeOf(name string) (size int64, found bool) {
+	kind, size, err := d.disk.Space().Look(d.Path(name), true)
+	return size, err == nil && kind == walk.File
+}
 
 // Path returns where a name leads.
 func (d Dir) Path(name string) string {
@@ -90,8 +111,8 @@ func (o Options) In(d Dir) Options {
 	o.SizeOf = func(name string) (int64, bool) {
 		name = o.Prefix.strip(name)
 		for _, spelling := range slices.Compact([]string{name, strings.ReplaceAll(name, `\`, "/")}) {
-			if info, err := os.Stat(d.Path(spelling)); err == nil && info.Mode().IsRegular() {
-				return info.Size(), true
+			if size, found := d.sizeOf(spelling); found {
+				return size, true
 			}
 		}
 		return 0, false
@@ -100,10 +121,10 @@ func (o Options) In(d Dir) Options {
 }
 
 // Has implements [Files].
-func (d Dir) Has(name string) bool { return walk.Exists(d.Path(name)) && !walk.IsDir(d.Path(name)) }
+func (d Dir) Has(name string) bool { return d.exists(name) && !d.isDir(name) }
 
 // HasFolder implements [Files].
-func (d Dir) HasFolder(name string) bool { return walk.Exists(d.Path(name)) }
+func (d Dir) HasFolder(name string) bool { return d.exists(name) }
 
 // Like implements [Files].
 func (d Dir) Like(name string) []string {
@@ -115,7 +136,7 @@ func (d Dir) Like(name string) []string {
 		var next []string
 		for _, above := range found {
 			f := d.disk.folder(d.Path(above + "."))
-			if (f.closed || part == "..") && walk.Exists(d.Path(above+part)) {
+			if (f.closed || part == "..") && d.exists(above+part) {
 				next = append(next, above+part+"/")
 			}
 			folded := fold(part)
@@ -131,7 +152,7 @@ func (d Dir) Like(name string) []string {
 		found[i] = strings.TrimSuffix(found[i], "/")
 	}
 	slices.Sort(found)
-	return slices.DeleteFunc(found, func(name string) bool { return walk.IsDir(d.Path(name)) })
+	return slices.DeleteFunc(found, func(name string) bool { return d.isDir(name) })
 }
 
 // MayHaveRecoded implements [Files]. It goes by the first part of the name that is not UTF-8.
@@ -173,7 +194,7 @@ func outline(name string) string {
 // Unopenable reports whether a directory lists a name that leads nowhere, as a
 // damaged one may.
 func (d Dir) Unopenable(name string) bool {
-	return slices.Contains(d.Like(name), path.Clean(name)) && !walk.Exists(d.Path(name)) && !d.disk.recount.Removed(d.Path(name))
+	return slices.Contains(d.Like(name), path.Clean(name)) && !d.exists(name) && !d.disk.recount.Removed(d.Path(name))
 }
 
 var absent = new(folder)
@@ -182,7 +203,7 @@ func (d *Disk) folder(path string) *folder {
 	if f := d.folders[path]; f != nil {
 		return f
 	}
-	names, err := walk.Names(path)
+	names, err := d.Space().Names(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return absent
 	}

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/kdigest/kdigest/internal/filetype"
 	"github.com/kdigest/kdigest/internal/listtext"
@@ -53,6 +52,7 @@ type Options struct {
 // while it reads it.
 type List struct {
 	Name    string // "-" for standard input
+	base    string // of Name
 	options Options
 	info    os.FileInfo // of a regular file
 	unread  *os.File    // until the first reading
@@ -64,7 +64,7 @@ type List struct {
 // Open opens a list.
 func Open(name string, options Options) (*List, error) {
 	options.Name = name
-	l := &List{Name: name, options: options}
+	l := &List{Name: name, base: path.Base(name), options: options}
 	if options.Instead != nil {
 		var err error
 		if l.instead, err = options.Instead(name); err == nil {
@@ -76,9 +76,20 @@ func Open(name string, options Options) (*List, error) {
 		l.spool = newSpool(os.Stdin)
 		return l, nil
 	}
-	if root, isHistory := mhl.RootOf(name); isHistory && walk.Exists(name) {
-		l.history = mhl.ReadHistory(root)
+	disk := new(Disk)
+	if options.dir != nil {
+		disk = options.dir.disk
+	}
+	if root, isHistory := mhl.RootOf(disk.Space(), name); isHistory && walk.Has(disk.Space(), name) {
+		l.history = mhl.ReadHistory(disk.Space(), root)
 		return l, nil
+	}
+	if disk.Unpacked != nil {
+		member, err := disk.Unpacked.Open(name)
+		if err == nil {
+			l.instead, err = io.ReadAll(member)
+		}
+		return l, err
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -99,7 +110,7 @@ func Open(name string, options Options) (*List, error) {
 // Home returns the directory that a list's names lead from wherever it is read, or "" if its
 // format does not say.
 func Home(name string) string {
-	root, isHistory := mhl.RootOf(name)
+	root, isHistory := mhl.RootOf(walk.Mounted{}, name)
 	if !isHistory && strings.EqualFold(path.Ext(name), ".mhl") {
 		root, isHistory = path.Dir(name), true
 	}
@@ -220,16 +231,22 @@ func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // isCalled reports whether a listed name leads to the list itself, or to a copy of it.
 func (l *List) isCalled(name string) bool {
-	if l.info == nil || l.options.dir == nil || !strings.HasSuffix(name, l.info.Name()) {
+	if l.spool != nil || l.history != nil || l.options.dir == nil || !strings.HasSuffix(name, l.base) {
 		return false
 	}
-	file, err := os.OpenFile(l.options.dir.Path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	own := int64(len(l.instead))
+	if l.info != nil {
+		own = l.info.Size()
+	}
+	if size, found := l.options.dir.sizeOf(name); !found || size != own {
+		return false
+	}
+	file, err := l.options.dir.open(name)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular() && info.Size() == l.info.Size() && l.HasContent(file)
+	return l.HasContent(file)
 }
 
 // HasContent reports whether the list's bytes are a reader's.

@@ -3,15 +3,14 @@ package listing
 import (
 	"bytes"
 	"io"
-	"os"
 	"path"
 	"regexp"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -19,7 +18,8 @@ import (
 // other things, such as lock files and logs, so it must also name a file that is there.
 
 const (
-	recognisedHead    = 8 << 10
+	// HeadSize is how much of a file is looked at.
+	HeadSize          = 8 << 10
 	recognisedEntries = 200
 )
 
@@ -39,11 +39,10 @@ type Recognition struct {
 
 // Recognise takes a file whose name does not say that it is a list.
 func (d *Delivery) Recognise(name string, options Options) Recognition {
-	head := d.head(name)
 	dir, base := path.Split(name)
-	certain := manifest.BeginsSnapshot(bytes.NewReader(head)) || mhl.Begins(strings.TrimLeft(string(head), "\ufeff \r\n"))
-	// NUL bytes come between the characters of UTF-16.
-	if text := bytes.ReplaceAll(head, []byte{0}, nil); !certain && !digestLike().Match(text) {
+	head := d.head(name)
+	certain := beginsAsList(head)
+	if !certain && !hasDigestLike(head) {
 		return Recognition{}
 	}
 	// A snapshot often lies beside its tree, with the same name.
@@ -78,15 +77,57 @@ func (d *Delivery) Recognise(name string, options Options) Recognition {
 
 // head returns the start of a regular file, unpacked.
 func (d *Delivery) head(name string) []byte {
-	file, err := os.OpenFile(d.Path(name), os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if walk.Is(d.disk.Space(), d.Path(name), walk.Link) {
+		return nil
+	}
+	file, err := d.open(name)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	head := make([]byte, recognisedHead)
+	head := make([]byte, HeadSize)
 	n, _ := io.ReadFull(file, head)
-	if bytes.HasPrefix(head[:n], []byte("\x1f\x8b")) {
-		n, _ = io.ReadFull(unpacked(bytes.NewReader(bytes.Clone(head[:n]))), head)
+	return unpackedHead(head[:n])
+}
+
+func unpackedHead(head []byte) []byte {
+	if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
+		return head
 	}
-	return head[:n]
+	text := make([]byte, HeadSize)
+	n, _ := io.ReadFull(unpacked(bytes.NewReader(head)), text)
+	return text[:n]
+}
+
+// beginsAsList knows the formats that say what they are.
+func beginsAsList(head []byte) bool {
+	return manifest.BeginsSnapshot(bytes.NewReader(head)) || mhl.Begins(strings.TrimLeft(string(head), "\ufeff \r\n"))
+}
+
+// hasDigestLike allows for the NUL bytes between the characters of UTF-16.
+func hasDigestLike(head []byte) bool {
+	return digestLike().Match(bytes.ReplaceAll(head, []byte{0}, nil))
+}
+
+// MayNeed reports whether checking a delivery may call for a file's content, and not only for
+// its digests. It goes by the name and the first [HeadSize] bytes.
+func MayNeed(name string, head []byte, options Options) bool {
+	dir, base := path.Split(name)
+	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.Read(base).Bag
+	if isTagFile || listname.IsList(base) || path.Base(dir) == mhl.FolderName {
+		return true
+	}
+	head = unpackedHead(head)
+	if beginsAsList(head) {
+		return true
+	}
+	if hasDigestLike(head) {
+		options.Name = name
+		reader := manifest.NewReader(bytes.NewReader(head), options.Options)
+		for range reader.Entries() {
+			break
+		}
+		return reader.Begun()
+	}
+	return false
 }

@@ -9,11 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -27,15 +25,24 @@ const (
 
 // RootOf returns the folder whose history a path names: by that history's own folder, its
 // chain, or one of its manifests.
-func RootOf(name string) (root string, is bool) {
+func RootOf(space walk.Space, name string) (root string, is bool) {
 	name = path.Clean(name)
 	if base := path.Base(name); base == chainName || path.Ext(base) == ".mhl" {
 		name = path.Dir(name)
 	}
-	if name == "." && walk.Exists(chainName) {
+	if name == "." && walk.Has(space, chainName) {
 		return "..", true
 	}
-	return path.Dir(name), path.Base(name) == FolderName && walk.IsDir(name)
+	return path.Dir(name), path.Base(name) == FolderName && walk.Is(space, name, walk.Dir)
+}
+
+// IsHistory reports whether a walk has come to the folder of one.
+func IsHistory(space walk.Space, e walk.Entry) bool {
+	if e.Kind != walk.Dir || path.Base(e.Rel) != FolderName {
+		return false
+	}
+	names, err := space.Names(e.Path)
+	return err != nil || len(names) > 0
 }
 
 // A History is what all its generations say, with the histories that are nested in it.
@@ -47,6 +54,7 @@ type History struct {
 	Damage error
 
 	rules map[string][]rule // by the folder of their history
+	space walk.Space
 	root  string
 	files map[string]*Record // while it is being read
 	// chains has the digest of each manifest by its name, for each folder whose history has been read.
@@ -54,14 +62,13 @@ type History struct {
 }
 
 // ReadHistory takes the folder that has one.
-func ReadHistory(root string) *History {
-	h := &History{root: root, rules: map[string][]rule{}, files: map[string]*Record{}, chains: map[string]map[string]string{}}
+func ReadHistory(space walk.Space, root string) *History {
+	h := &History{space: space, root: root, rules: map[string][]rule{}, files: map[string]*Record{}, chains: map[string]map[string]string{}}
 	h.read(".")
 	// A history that was begun after its parent's last generation is not referred to.
-	for e := range walk.Walk(root, walk.Options{}) {
+	for e := range space.Walk(root, walk.Options{}) {
 		folder := path.Dir(e.Rel)
-		isHistory := e.Kind == walk.Dir && path.Base(e.Rel) == FolderName && !walk.IsEmpty(e.Path)
-		if isHistory && h.chains[folder] == nil && !h.ignores(folder, true) {
+		if IsHistory(space, e) && h.chains[folder] == nil && !h.ignores(folder, true) {
 			h.read(folder)
 		}
 	}
@@ -98,7 +105,7 @@ func (h *History) read(below string) {
 	for _, manifest := range h.readChain(folder) {
 		name := folder + manifest.Path
 		h.chains[below][manifest.Path] = manifest.Sums[0].Digits
-		records, digest, err := readFile(h.root + "/" + name)
+		records, digest, err := h.readFile(name)
 		if digest != "" && digest != manifest.Sums[0].Digits {
 			err = errors.New("it has changed: its C4 ID is not the one in the chain")
 		}
@@ -148,7 +155,7 @@ func (h *History) follow(below string, reference Record) {
 // passesLink reports whether the way to a folder could lead out of the root, or round in a circle.
 func (h *History) passesLink(folder string) bool {
 	for ; folder != "."; folder = path.Dir(folder) {
-		if walk.IsLink(h.root + "/" + folder) {
+		if walk.Is(h.space, h.root+"/"+folder, walk.Link) {
 			return true
 		}
 	}
@@ -157,7 +164,7 @@ func (h *History) passesLink(folder string) bool {
 
 // readChain returns the manifests in order.
 func (h *History) readChain(folder string) (manifests []Record) {
-	records, _, err := readFile(h.root + "/" + folder + chainName)
+	records, _, err := h.readFile(folder + chainName)
 	if err != nil {
 		h.fail(folder+chainName, err)
 	} else if len(records) == 0 {
@@ -175,7 +182,7 @@ func (h *History) readChain(folder string) (manifests []Record) {
 		}
 		manifests = append(manifests, r)
 	}
-	names, _ := walk.Names(h.root + "/" + folder)
+	names, _ := h.space.Names(h.root + "/" + folder)
 	for _, name := range names {
 		if path.Ext(name) == ".mhl" && !strings.HasPrefix(name, "._") && !chained[name] {
 			h.fail(folder+name, errors.New("it is not in the chain"))
@@ -185,15 +192,12 @@ func (h *History) readChain(folder string) (manifests []Record) {
 }
 
 // readFile also returns the SHA-512, if it could read all.
-func readFile(name string) (records []Record, digest string, err error) {
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (h *History) readFile(name string) (records []Record, digest string, err error) {
+	file, err := h.space.Open(h.root + "/" + name)
 	if err != nil {
 		return nil, "", err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, "", cmp.Or(err, errors.New("it is not a regular file"))
-	}
 	hash := sha512.New()
 	text, _ := listtext.Decode(io.TeeReader(file, hash), "")
 	err = Read(text, false, func(r Record) bool { records = append(records, r); return true })

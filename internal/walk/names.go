@@ -46,17 +46,10 @@ func Inside(dir, path string) (name string, inside bool) {
 }
 
 // Exists reports whether a path may name something: it is false only if it does not.
-func Exists(path string) bool {
-	var st unix.Stat_t
-	err := longpath.Stat(path, false, &st)
-	return err != unix.ENOENT && err != unix.ENOTDIR && err != unix.ENAMETOOLONG
-}
+func Exists(path string) bool { return Has(Mounted{}, path) }
 
 // IsDir reports whether a path leads to a directory.
-func IsDir(path string) bool {
-	var st unix.Stat_t
-	return longpath.Stat(path, true, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
-}
+func IsDir(path string) bool { return Is(Mounted{}, path, Dir) }
 
 // TargetKind returns the kind of what a path leads to, or Link if that is nothing.
 func TargetKind(path string) Kind {
@@ -68,10 +61,7 @@ func TargetKind(path string) Kind {
 }
 
 // IsLink reports whether a path is that of a symbolic link.
-func IsLink(path string) bool {
-	_, err := longpath.Readlink(path)
-	return err == nil
-}
+func IsLink(path string) bool { return Is(Mounted{}, path, Link) }
 
 // A Shard is the Kth of N shares of all paths. The zero Shard is everything.
 type Shard struct{ K, N uint64 }
