@@ -112,9 +112,13 @@ func (a *Archive) setFlag(flag int, on bool) error {
 // formatOf takes nothing for an archive that could be a list.
 func formatOf(head []byte) filetype.Format {
 	const record = 20 * blockSize
-	if len(head) >= blockSize && (*header)(head).valid() && bytes.IndexByte(head[:blockSize], 0) >= 0 ||
-		len(head) >= 2*blockSize && len(head) <= record && allZero(head) {
-		return filetype.Tar
+	if len(head) >= blockSize {
+		first := (*header)(head)
+		intact := first.valid() && bytes.IndexByte(first[:], 0) >= 0
+		empty := len(head) >= 2*blockSize && len(head) <= record && allZero(head)
+		if intact || empty || first.recognisable() {
+			return filetype.Tar
+		}
 	}
 	switch format := filetype.Of(head).Format; {
 	case format == filetype.Tar:
@@ -155,7 +159,7 @@ func (a *Archive) Advice() error {
 	case kind.Unpack != "":
 		return fmt.Errorf("this is %s, which kdigest does not unpack; %s", kind.What, a.pipe(kind.Unpack))
 	case a.zipEnd != nil && little.Uint16(a.zipEnd[4:]) > 0: // its disk's number
-		return errors.New("this is the last part of a split zip archive, which kdigest reads only once it is joined")
+		return errLastPart
 	case a.zipEnd != nil:
 		return errors.New("this is a zip archive that is damaged at its start, or has a program there; " + a.pipe("bsdtar -cf - @"))
 	}

@@ -27,7 +27,8 @@ type Options struct {
 	// Wanted, if set, says which files matter, by their names after extraction. It is
 	// called from one goroutine at a time.
 	Wanted func(name string) bool
-	// Lazy leaves files for [Contents.Hash], where the archive can be skipped through.
+	// Lazy leaves files for [Contents.Hash]: all where the archive can be skipped through,
+	// the sparse ones of a compressed file, and none of a stream.
 	Lazy bool
 }
 
@@ -93,7 +94,7 @@ func (c *Contents) read(ctx context.Context) (err error) {
 	// Any file may turn out to be the content of a hard link that is wanted. Where that
 	// would cost a second decompression, it is cheaper to hash them all.
 	eager := !c.archive.skippable()
-	c.Lazy = c.Lazy && !eager
+	c.Lazy = c.Lazy && c.archive.info != nil
 	c.damage, err = c.pass(ctx, func(_ int, m *member) bool { return eager && !m.sparse || m.wanted && !c.Lazy }, c.add)
 	if err == nil {
 		err = c.index()
@@ -143,7 +144,7 @@ func (c *Contents) add(n int, m *member) error {
 		}
 	case m.path == "":
 		m.Name, m.Err, s.flags = ".", errors.New("it has no name"), s.flags|wanted
-	case m.hardLink:
+	case m.hardLink && m.Err == nil:
 		if err := c.index(); err != nil {
 			return err
 		}
@@ -263,6 +264,9 @@ func (c *Contents) hash(ctx context.Context, needed func(n int) bool) error {
 	}
 	return nil
 }
+
+// Partial reports whether the archive may have members that are not among the Contents.
+func (c *Contents) Partial() bool { return c.damage != nil }
 
 // Damage says why the members are not all that the archive should have, or is nil.
 func (c *Contents) Damage() error {

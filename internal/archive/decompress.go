@@ -2,8 +2,6 @@ package archive
 
 import (
 	"bufio"
-	"compress/bzip2"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -34,10 +32,16 @@ func newDecompressor(s *source) (_ *decompressor, err error) {
 		streams := &gzipStreams{in: d.in}
 		d.out, err = streams, streams.next()
 	case filetype.Bzip2:
-		d.out = bzip2.NewReader(d.in)
+		d.out = newBzip2Streams(d.in)
+	case filetype.Xz:
+		x, err := startXz(d.in)
+		if err != nil {
+			return nil, err
+		}
+		d.out, d.close = x, x.close
 	default:
 		var z *zstd.Decoder
-		if z, err = newZstd(d.in); err == nil {
+		if z, err = newZstd(&zstdFrames{in: d.in}); err == nil {
 			d.out, d.close = z, z.Close
 		}
 	}
@@ -58,11 +62,11 @@ func (d *decompressor) Read(p []byte) (n int, err error) {
 
 func (d *decompressor) explain(err error) error {
 	switch err {
-	case nil, io.EOF:
+	case nil, errTrailing:
 		return err
 	case io.ErrUnexpectedEOF:
 		return errCut
-	case errNoMoreStreams, zstd.ErrMagicMismatch, bzip2.StructuralError("bad magic value in continuation file"):
+	case io.EOF:
 		d.close()
 		if err := onlyZeros(d.in); err != nil {
 			return err
@@ -70,6 +74,9 @@ func (d *decompressor) explain(err error) error {
 		return io.EOF
 	case zstd.ErrWindowSizeExceeded, zstd.ErrDecoderSizeExceeded:
 		return errors.New("it is damaged, or its zstd window is over the limit of 128 MiB; " + d.archive.pipe("zstd -dc --long=31 "))
+	}
+	if _, isXz := errors.AsType[xzError](err); isXz {
+		return fmt.Errorf("xz cannot unpack it to the end, and damage may lie in members before this point (%w)", err)
 	}
 	if ofTheFile(err) {
 		return err
@@ -89,32 +96,4 @@ func onlyZeros(r io.Reader) error {
 			return err
 		}
 	}
-}
-
-var errNoMoreStreams = errors.New("no gzip stream follows")
-
-// gzipStreams looks before it takes what follows a stream for another.
-type gzipStreams struct {
-	in     *bufio.Reader
-	stream gzip.Reader
-}
-
-func (g *gzipStreams) next() error {
-	if first, err := g.in.Peek(1); err != nil {
-		return err
-	} else if first[0] != 0x1f {
-		return errNoMoreStreams
-	}
-	err := g.stream.Reset(g.in)
-	g.stream.Multistream(false)
-	return err
-}
-
-func (g *gzipStreams) Read(p []byte) (n int, err error) {
-	for n == 0 && err == nil && len(p) > 0 {
-		if n, err = g.stream.Read(p); err == io.EOF {
-			err = g.next()
-		}
-	}
-	return n, err
 }

@@ -13,13 +13,14 @@ import (
 // member can imply.
 const maxName = 16 << 10
 
-var errLongName = errors.New("a member's name or link is longer than the limit of 16 KiB")
+var errLongName = errors.New("its name or link is longer than the limit of 16 KiB")
 
 // A member is what a header says. Its name is as the archive spells it.
 type member struct {
 	audit.Item
 	hardLink bool // to the member that Target names
 	sparse   bool
+	misnamed bool // Err casts doubt on the name too, so this may be any file
 	content  extra.Job
 
 	// These come of the caller's options.
@@ -27,13 +28,26 @@ type member struct {
 	stripped, wanted bool
 }
 
+// limitNames fails a member whose name or target is too long, and keeps the start of it.
+func (m *member) limitNames() {
+	if len(m.Name) > maxName {
+		m.Name, m.Err, m.misnamed = m.Name[:nameSize]+"...", errLongName, true
+	}
+	if len(m.Target) > maxName {
+		m.Target, m.Err = "", errLongName
+	}
+}
+
 // A walker goes through an archive of one format.
 type walker interface {
 	// next fills in the next member, or returns io.EOF if the archive has ended as it should.
+	// Damage that it can get past, it returns at the end.
 	next(*member) error
 	// content returns where the bytes of that member are: in a reader, which fails
 	// unless they are all there, or in a part of the archive's file.
 	content() (extra.Job, error)
+	// skip is called in place of content. It checks what it can without reading that.
+	skip() error
 	io.Closer
 }
 

@@ -1,10 +1,9 @@
 package archive
 
 import (
-	"archive/tar"
-	"archive/zip"
 	"cmp"
-	"io/fs"
+	"encoding/base64"
+	"errors"
 	"net/url"
 	"strings"
 
@@ -13,35 +12,37 @@ import (
 
 // tarMeta takes an attribute or an ACL that is not in the header to be absent, as it
 // would be after extraction.
-func tarMeta(h *tar.Header) *meta.Data {
-	d := &meta.Data{Known: meta.Owner | meta.Group | meta.HardLink | meta.ACL | meta.Xattrs | meta.Trusted, Owner: uint32(h.Uid), Group: uint32(h.Gid)}
-	if h.Typeflag != tar.TypeSymlink {
-		d.Known, d.Mode = d.Known|meta.Mode, uint32(h.Mode&0o7777)
+func tarMeta(e *tarEntry, pax *paxHeader) *meta.Data {
+	d := &meta.Data{Known: meta.Owner | meta.Group | meta.HardLink | meta.ACL | meta.Xattrs | meta.Trusted, Owner: uint32(e.owner), Group: uint32(e.group)}
+	if e.kind != typeSymlink {
+		d.Known, d.Mode = d.Known|meta.Mode, uint32(e.mode&0o7777)
 	}
-	switch h.Typeflag {
-	case tar.TypeFifo:
+	switch e.kind {
+	case typeFIFO:
 		d.Node = meta.FIFO
-	case tar.TypeChar:
+	case typeChar:
 		d.Node = meta.CharDevice
-	case tar.TypeBlock:
+	case typeBlock:
 		d.Node = meta.BlockDevice
 	}
 	if d.Node == meta.CharDevice || d.Node == meta.BlockDevice {
-		d.Known, d.Major, d.Minor = d.Known|meta.Device, uint32(h.Devmajor), uint32(h.Devminor)
+		d.Known, d.Major, d.Minor = d.Known|meta.Device, uint32(e.major), uint32(e.minor)
 	}
-	if label, has := h.PAXRecords["RHT.security.selinux"]; has {
+	if len(pax.values) == 0 && !pax.overfull {
+		return d
+	}
+	if label, has := pax.values[keySELinux]; has {
 		d.SetXattr("security.selinux", label+"\x00") // only an ACL can fail
 	}
-	for key, value := range h.PAXRecords {
-		if name, is := strings.CutPrefix(key, "SCHILY.xattr."); is {
-			plain, _ := url.PathUnescape(name) // "" if the writer left a % as it was
-			if d.SetXattr(cmp.Or(plain, name), value) != nil {
-				d.Known &^= meta.ACL
-			}
+	xattrs, err := xattrsOf(pax)
+	d.Err = err
+	for name, value := range xattrs {
+		if d.SetXattr(name, value) != nil {
+			d.Known &^= meta.ACL
 		}
 	}
-	access, errAccess := aclOr(d.Access, h.PAXRecords["SCHILY.acl.access"], false)
-	inherited, errDefault := aclOr(d.Default, h.PAXRecords["SCHILY.acl.default"], true)
+	access, errAccess := aclOr(d.Access, pax.values[prefixACL+"access"], false)
+	inherited, errDefault := aclOr(d.Default, pax.values[prefixACL+"default"], true)
 	if d.Access, d.Default = access, inherited; errAccess != nil || errDefault != nil {
 		d.Known, d.Access, d.Default = d.Known&^meta.ACL, "", ""
 	}
@@ -56,6 +57,34 @@ func tarMeta(h *tar.Header) *meta.Data {
 	return d
 }
 
+// xattrsOf joins the two spellings. GNU tar restores one of them, and bsdtar both.
+func xattrsOf(pax *paxHeader) (map[string]string, error) {
+	if pax.overfull {
+		return nil, errors.New("its attributes are over the limit of 8 MiB")
+	}
+	xattrs := map[string]string{}
+	for key, value := range pax.values {
+		name, is := strings.CutPrefix(key, prefixXattr)
+		if !is {
+			if name, is = strings.CutPrefix(key, prefixEncodedXattr); !is {
+				continue
+			}
+			decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "="))
+			if err != nil {
+				return nil, errors.New("an attribute in its pax header is damaged")
+			}
+			value = string(decoded)
+		}
+		plain, _ := url.PathUnescape(name) // "" if the writer left a % as it was
+		name = cmp.Or(plain, name)
+		if other, has := xattrs[name]; has && other != value {
+			return nil, errors.New("its pax header has two values for one attribute")
+		}
+		xattrs[name] = value
+	}
+	return xattrs, nil
+}
+
 // aclOr prefers an ACL that came as an attribute, which always has numbers.
 func aclOr(known, text string, isDefault bool) (string, error) {
 	if known != "" {
@@ -64,20 +93,17 @@ func aclOr(known, text string, isDefault bool) (string, error) {
 	return meta.ParseACL(text, isDefault)
 }
 
-const (
-	madeOnUnix  = 3
-	madeOnMacOS = 19
-	ownerField  = 0x7875
-)
-
-func zipMeta(f *zip.File) *meta.Data {
+// zipMeta prefers the owner in the local header, which is the one that unzip restores.
+func zipMeta(e *zipEntry, local extraFields) *meta.Data {
 	d := new(meta.Data)
-	if system, mode := f.CreatorVersion>>8, f.ExternalAttrs>>16; (system == madeOnUnix || system == madeOnMacOS) && mode != 0 && f.Mode()&fs.ModeSymlink == 0 {
+	if mode := e.unixMode(); mode != 0 && !e.isSymlink() {
 		d.Known, d.Mode = meta.Mode, mode&0o7777
 	}
-	// A version, and two numbers that each follow their length.
-	if field := zipField(f, ownerField); len(field) == 11 && field[0] == 1 && field[1] == 4 && field[6] == 4 {
-		d.Known, d.Owner, d.Group = d.Known|meta.Owner|meta.Group, little.Uint32(field[2:]), little.Uint32(field[7:])
+	for _, fields := range [...]extraFields{e.extra, local} {
+		// A version, and two numbers that each follow their length.
+		if field := fields.find(ownerField); len(field) == 11 && field[0] == 1 && field[1] == 4 && field[6] == 4 {
+			d.Known, d.Owner, d.Group = d.Known|meta.Owner|meta.Group, little.Uint32(field[2:]), little.Uint32(field[7:])
+		}
 	}
 	return d
 }

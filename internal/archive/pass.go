@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"sync"
 
+	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/filetype"
 	"github.com/kdigest/kdigest/queue"
@@ -34,17 +36,16 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 		}
 	}()
 
-	var end error // the feeder's, until the run is over
+	var end, misnamed error // the feeder's, until the run is over
 	jobs := func(yield func(queue.Job, *member) bool) {
 		for n := 0; ; n++ {
 			m := spareMembers.Get().(*member)
 			*m = member{}
-			err := w.next(m)
-			if err == nil && max(len(m.Name), len(m.Target)) > maxName {
-				err = errLongName
-			}
-			if end = err; err != nil {
+			if end = w.next(m); end != nil {
 				return
+			}
+			if m.limitNames(); m.misnamed && misnamed == nil {
+				misnamed = fmt.Errorf("%s cannot be read: %w", console.Name(m.Name), m.Err)
 			}
 			c.place(m)
 			job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
@@ -52,6 +53,8 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 				if m.content, m.Err = w.content(); m.Err == nil {
 					job.Algorithms, job.Extra = c.Algorithms, &m.content
 				}
+			} else if m.Err == nil {
+				m.Err = w.skip()
 			}
 			if !yield(job, m) {
 				return
@@ -86,7 +89,7 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 	if end == io.EOF {
 		end = nil
 	}
-	return cmp.Or(s.err, end), c.archive.unchanged()
+	return cmp.Or(s.err, end, misnamed), c.archive.unchanged()
 }
 
 func (c *Contents) newWalker(s *source) (walker, error) {

@@ -1,8 +1,8 @@
 package archive
 
 import (
-	"archive/tar"
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,32 +13,36 @@ import (
 	"github.com/kdigest/kdigest/manifest"
 )
 
-const (
-	// maxSparse is ext4's largest file. Holes cost nothing to claim, and hours to hash.
-	maxSparse = 16 << 40
-	// inPlaceFrom is the size from which a member repays another core for opening the archive.
-	inPlaceFrom = 128 << 10
+// inPlaceFrom is the size from which a member repays another core for opening the archive.
+const inPlaceFrom = 128 << 10
+
+var (
+	errContinued = errors.New("it begins on an earlier volume")
+	errNotTar    = errors.New("what is compressed in it is not a tar archive")
 )
 
-// GNU's types that the library has no names for.
-const (
-	typeDumpDir   = 'D'
-	typeContinued = 'M'
-	typeLabel     = 'V'
-)
-
-var errContinued = errors.New("it begins on an earlier volume")
-
+// A tarWalker reads the headers itself. The standard library's reader ignores global
+// values, and cannot go on after a header that is damaged or over 1 MiB.
 type tarWalker struct {
 	in       tarInput
 	close    func()
 	describe bool
-	begun    bool
+	damage   error // the first that it has got past
 
-	block  header
-	plain  tar.Header
-	body   body
-	sparse *tar.Reader // in place of body; only the library knows where such a member ends
+	block       header
+	body        body
+	text        *bufio.Reader // over body, for a pax header
+	pax, global paxHeader
+	sparse      *sparseFile // in place of body
+}
+
+// A preamble is what has come before a member's own header, apart from pax values.
+type preamble struct {
+	begun        bool // so a member must follow
+	name, target string
+	continued    bool // pax says so in a global header, and makes a name up for the rest
+	afterDamage  bool // which may have had any of these
+	lost         bool // and did
 }
 
 func newTarWalker(s *source, describe bool) (walker, error) {
@@ -48,12 +52,12 @@ func newTarWalker(s *source, describe bool) (walker, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The library's small reads would each wake the decoder.
+		// The small reads of headers would each wake the decoder.
 		w.in.from, w.close = bufio.NewReaderSize(d, 4<<10), d.close
 	} else if w.in.plain = s; s.info != nil {
 		w.in.file = s
 	}
-	w.body.in = &w.in
+	w.body.in, w.text = &w.in, bufio.NewReader(nil)
 	return w, nil
 }
 
@@ -62,121 +66,200 @@ func (w *tarWalker) Close() error {
 	return nil
 }
 
+func (w *tarWalker) skip() error { return nil }
+
 func (w *tarWalker) next(m *member) error {
-	continued := false // pax says so in a global header, and makes a name up for the rest
+	var before preamble
+	w.pax.reset()
 	for {
-		h, library, err := w.header()
-		if err != nil && err != tar.ErrInsecurePath {
-			return w.end(err)
+		err := w.header(&before)
+		if err == io.EOF && before.begun {
+			err = errors.New("the archive's last header is for a member that does not follow")
 		}
-		w.begun, w.sparse = true, nil
-		switch w.body.left = h.Size; h.Typeflag {
-		case tar.TypeXGlobalHeader, typeLabel:
-			continued = continued || h.PAXRecords["GNU.volume.filename"] != ""
-			continue
-		case tar.TypeLink, tar.TypeSymlink, tar.TypeChar, tar.TypeBlock, tar.TypeDir, tar.TypeFifo:
-			w.body.left = 0
+		if err == io.EOF || err == errTrailing || errors.Is(err, errCut) {
+			return cmp.Or(w.damage, err)
+		} else if err != nil {
+			return err
 		}
-		if w.fill(m, h); m.sparse {
-			w.sparse = library
+		before.begun = before.begun || w.block.describesNext()
+		switch w.block.kind() {
+		case typePax, typeSolarisPax:
+			w.pax.reset()
+			w.readPax(&w.pax)
+		case typeGlobal:
+			if w.readPax(&w.global); w.global.err != nil {
+				w.noteDamage(w.in.offset)
+			}
+			before.continued = before.continued || w.global.take(keyContinued) != ""
+		case typeLongName:
+			before.name = w.longName()
+		case typeLongTarget:
+			before.target = w.longName()
+		case typeLabel:
+		default:
+			w.fill(m, &before)
+			return nil
 		}
-		if continued {
-			m.Err = errContinued
-		}
+	}
+}
+
+func (w *tarWalker) readPax(p *paxHeader) {
+	w.text.Reset(&w.body)
+	p.read(w.text, w.describe)
+}
+
+// longName reads no more than it takes to see that a name is too long.
+func (w *tarWalker) longName() string {
+	name := make([]byte, min(w.body.left, maxName+1))
+	io.ReadFull(&w.body, name) // an error will come again
+	return text(name)
+}
+
+// header passes over what is left of a member, and reads the next valid header. After
+// damage it searches for one, as tar does.
+func (w *tarWalker) header(before *preamble) error {
+	if err := w.body.finish(); err != nil {
+		return err
+	}
+	start := w.in.offset
+	if err := w.readBlock(); err != nil {
+		return err
+	}
+	if w.beginBody() {
 		return nil
 	}
-}
-
-// header passes over what is left of a member. It also returns the library's reader, if
-// that was needed.
-func (w *tarWalker) header() (*tar.Header, *tar.Reader, error) {
-	library := w.sparse
-	if library == nil {
-		if err := w.in.skip(w.body.left); err != nil {
-			return nil, nil, err
-		}
-		if err := w.in.skip(-w.in.offset & (blockSize - 1)); err != nil {
-			return nil, nil, err
-		}
-		n, err := io.ReadFull(&w.in, w.block[:])
-		if err == nil && w.block.plainFile(&w.plain) {
-			return &w.plain, nil, nil
-		}
-		w.in.putBack(w.block[:n]) // an error will come again
-		library = tar.NewReader(&w.in)
-	}
-	h, err := library.Next()
-	return h, library, err
-}
-
-// end says why there is no further header.
-func (w *tarWalker) end(err error) error {
 	switch {
-	case !w.begun && w.in.offset <= blockSize && (err == tar.ErrHeader || w.in.ended):
-		return errors.New("what is compressed in it is not a tar archive")
-	case err == io.EOF && w.in.ended:
-		return fmt.Errorf("%w: it has no end marker", errCut)
-	case err == io.ErrUnexpectedEOF:
-		return errCut
-	case err == tar.ErrHeader:
-		return fmt.Errorf("a header is damaged, before byte %d of the tar stream", w.in.offset)
-	case err == tar.ErrFieldTooLong || strings.Contains(err.Error(), "sparse map too long"):
-		return errors.New("a header or a sparse file's map is over the limit of 1 MiB")
-	case err != io.EOF:
+	case allZero(w.block[:]):
+		if err := w.readBlock(); err != nil {
+			return err
+		}
+		if allZero(w.block[:]) {
+			return cmp.Or(onlyZeros(&w.in), io.EOF)
+		}
+	case start == 0 && !w.block.recognisable():
+		return errNotTar
+	}
+	w.noteDamage(start + blockSize)
+	w.pax.reset()
+	*before = preamble{afterDamage: true, lost: w.block.describesNext() && !w.block.valid()}
+	if err := w.skipDamagedBody(); err != nil {
 		return err
 	}
-	if err := onlyZeros(&w.in); err != nil {
-		return err
+	for !w.beginBody() {
+		if err := w.readBlock(); err != nil {
+			return err
+		}
 	}
-	return io.EOF
+	return nil
 }
 
-func (w *tarWalker) fill(m *member, h *tar.Header) {
-	sparse, unusable := isSparse(h)
-	m.Name, m.Size, m.sparse = h.Name, -1, sparse
-	switch h.Typeflag {
-	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		if strings.HasSuffix(h.Name, "/") {
+func (w *tarWalker) noteDamage(before int64) {
+	w.damage = cmp.Or(w.damage, fmt.Errorf("a header is damaged, before byte %d of the tar stream", before))
+}
+
+func (w *tarWalker) readBlock() error {
+	switch _, err := io.ReadFull(&w.in, w.block[:]); {
+	case err != io.EOF && err != io.ErrUnexpectedEOF:
+		return err
+	case w.in.offset < blockSize:
+		return errNotTar
+	case err == io.EOF:
+		return fmt.Errorf("%w: it has no end marker", errCut)
+	}
+	return errCut
+}
+
+// beginBody reports false if the block is no header.
+func (w *tarWalker) beginBody() bool {
+	size, ok := w.block.size()
+	if ok = ok && w.block.valid(); ok {
+		w.body.left = size
+	}
+	return ok
+}
+
+// skipDamagedBody trusts a damaged header's size if a file has a header where that leads.
+// A search would take the members of a tar within for this one's.
+func (w *tarWalker) skipDamagedBody() error {
+	size, ok := w.block.size()
+	if !ok || w.in.file == nil || w.block.valid() || size > w.in.file.info.Size() {
+		return nil
+	}
+	size += -size & (blockSize - 1)
+	var later header
+	if _, err := w.in.file.ReadAt(later[:], w.in.offset+size); err != nil || !later.valid() {
+		return nil
+	}
+	return w.in.skip(size)
+}
+
+func (w *tarWalker) fill(m *member, before *preamble) {
+	e, numeric := w.block.entry()
+	// Such is the header of a member whose size or name does not fit into it.
+	mayNeedMore := e.size == 0 && e.kind == typeFile || w.block[nameSize-1] != 0
+	e.name, e.target = cmp.Or(before.name, e.name), cmp.Or(before.target, e.target)
+	w.pax.inherit(&w.global)
+	w.pax.apply(&e)
+	w.classify(m, &e)
+	switch {
+	case w.pax.err != nil:
+		m.Err, m.misnamed = w.pax.err, true
+	case before.afterDamage && !before.begun && (before.lost || mayNeedMore):
+		m.Err = errors.New("it follows a damaged header, which may have had its name or size")
+	case before.continued:
+		m.Err = errContinued
+	case !numeric:
+		m.Err = errors.New("its header has a field that is no number")
+	}
+	if w.describe {
+		m.Meta = tarMeta(&e, &w.pax)
+	}
+}
+
+// classify says what kind of member an entry is, and how much of the archive is its body.
+func (w *tarWalker) classify(m *member, e *tarEntry) {
+	m.Name, m.Size, w.sparse = e.name, -1, nil
+	hasSlash := strings.HasSuffix(e.name, "/")
+	if e.kind == typeOldFile && hasSlash {
+		e.kind = typeDir
+	}
+	w.body.left = 0
+	switch e.kind {
+	case typeHardLink:
+		m.hardLink, m.Target = true, e.target
+		return
+	case typeSymlink:
+		m.Kind, m.Target = manifest.Link, e.target
+		return
+	case typeDir:
+		m.Kind = manifest.Dir
+		return
+	case typeChar, typeBlock, typeFIFO:
+		m.Special = true
+		return
+	}
+	w.body.left = e.size
+	switch e.kind {
+	case typeOldFile, typeFile, typeContiguous, typeSparse:
+		if hasSlash && e.size == 0 {
 			m.Kind = manifest.Dir
 			break
 		}
-		m.Size, m.ModTime = h.Size, h.ModTime
-		m.Err = unusable
-	case tar.TypeLink:
-		m.hardLink, m.Target = true, h.Linkname
-	case tar.TypeSymlink:
-		m.Kind, m.Target = manifest.Link, h.Linkname
-	case tar.TypeDir, typeDumpDir:
+		m.Size, m.ModTime = e.size, e.modified
+		if m.sparse = e.kind == typeSparse || w.pax.sparse; m.sparse {
+			w.sparse, m.Err = openSparse(&w.block, &w.pax, &w.body)
+			m.Size = w.sparse.size
+		}
+		if hasSlash {
+			m.Err = errors.New("it has a directory's name and a file's content")
+		}
+	case typeDumpDir:
 		m.Kind = manifest.Dir
-	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		m.Special = true
 	case typeContinued:
 		m.Err = errContinued
 	default:
-		m.Err = fmt.Errorf("it is of the unknown type %q", h.Typeflag)
+		m.Err = fmt.Errorf("it is of the unknown type %q", e.kind)
 	}
-	if w.describe {
-		m.Meta = tarMeta(h)
-	}
-}
-
-// isSparse fails for a layout that the library would pass on as if it were the content.
-func isSparse(h *tar.Header) (sparse bool, err error) {
-	sparse = h.Typeflag == tar.TypeGNUSparse
-	if !sparse && len(h.PAXRecords) > 0 {
-		for key := range h.PAXRecords {
-			sparse = sparse || strings.HasPrefix(key, "GNU.sparse.") || key == "SUN.holesdata" || key == "SCHILY.realsize"
-		}
-		switch version := h.PAXRecords["GNU.sparse.major"] + "." + h.PAXRecords["GNU.sparse.minor"]; {
-		case !sparse, version == "0.0", version == "0.1", version == "1.0", version == "." && h.PAXRecords["GNU.sparse.map"] != "":
-		default:
-			return true, errors.New("it is a sparse file in an unknown layout")
-		}
-	}
-	if sparse && h.Size > maxSparse {
-		return true, errors.New("it is a sparse file over the limit of 16 TiB")
-	}
-	return sparse, nil
 }
 
 func (w *tarWalker) content() (extra.Job, error) {

@@ -2,45 +2,27 @@ package archive
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/kdigest/kdigest/internal/extra"
 )
 
-// A tarInput counts a tar's uncompressed bytes, and notices their end: the library takes
-// a cut between two members for the end of the archive.
+// A tarInput counts a tar's uncompressed bytes.
 type tarInput struct {
 	from   io.Reader
 	plain  *source // from, if that is not compressed
 	file   *source // the same, if it is a regular file's and so can be skipped through
-	unread []byte  // comes before from
 	offset int64
-	ended  bool
 }
 
 func (in *tarInput) Read(p []byte) (n int, err error) {
-	if len(in.unread) > 0 {
-		n = copy(p, in.unread)
-		in.unread = in.unread[n:]
-	} else {
-		n, err = in.from.Read(p)
-	}
+	n, err = in.from.Read(p)
 	in.offset += int64(n)
-	in.ended = in.ended || err == io.EOF && n < len(p)
 	return n, err
 }
 
-// putBack makes the bytes that were read last the next.
-func (in *tarInput) putBack(b []byte) { in.unread, in.offset = b, in.offset-int64(len(b)) }
-
-// Seek only goes forward from the position, which is all that the library asks.
-func (in *tarInput) Seek(by int64, whence int) (int64, error) {
-	if in.file == nil || whence != io.SeekCurrent {
-		return -1, errors.ErrUnsupported
-	}
-	return in.offset + by, in.skip(by)
-}
+// padding returns the distance to the next block.
+func (in *tarInput) padding() int64 { return -in.offset & (blockSize - 1) }
 
 func (in *tarInput) skip(n int64) error {
 	switch {
@@ -63,6 +45,7 @@ func (in *tarInput) skip(n int64) error {
 type body struct {
 	in   *tarInput
 	left int64
+	one  [1]byte
 }
 
 func (b *body) Read(p []byte) (n int, err error) {
@@ -75,6 +58,21 @@ func (b *body) Read(p []byte) (n int, err error) {
 		err = errCut
 	}
 	return n, err
+}
+
+func (b *body) ReadByte() (byte, error) {
+	_, err := io.ReadFull(b, b.one[:])
+	return b.one[0], err
+}
+
+// finish passes over what is left. It also repeats any error that a Read has met.
+func (b *body) finish() error {
+	left := b.left
+	b.left = 0
+	if err := b.in.skip(left); err != nil {
+		return err
+	}
+	return b.in.skip(b.in.padding())
 }
 
 // A plainBody is hashed where the source has read it to.

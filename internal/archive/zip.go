@@ -1,170 +1,251 @@
 package archive
 
 import (
-	"archive/zip"
+	"bytes"
 	"cmp"
-	"compress/bzip2"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
-	"io/fs"
 	"math"
-	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/kdigest/kdigest/internal/extra"
 	"github.com/kdigest/kdigest/internal/listtext"
 	"github.com/kdigest/kdigest/manifest"
-	"github.com/klauspost/compress/zstd"
 )
 
-// From PKWARE's APPNOTE.
-const (
-	flagEncrypted    = 1 << 0
-	flagUTF8         = 1 << 11
-	methodBzip2      = 12
-	methodZstd       = 93
-	madeOnDOS        = 0
-	unicodeNameField = 0x7075
-	localHeaderSize  = 30
-	endRecordSize    = 22
+var (
+	errLocalName  = errors.New("its header and the archive's directory disagree on its name")
+	errDescriptor = errors.New("the record after its data and the archive's directory disagree")
+	errEntry      = errors.New("its entry in the directory is damaged")
 )
 
-var little = binary.LittleEndian
-
+// A zipWalker holds each member's local header to the directory, since extractors go by
+// either: unzip takes the name from one and the method from the other, and whatever reads
+// a stream sees no directory at all.
 type zipWalker struct {
-	files    []*zip.File // those to come
-	file     *zip.File
-	open     io.Closer // the last content
-	describe bool
-	encoding string
-	source   *source
+	*zipDirectory // with the entries to come
+	source        *source
+	describe      bool
+	encoding      string
+	unpacker      unpacker
+
+	entry   *zipEntry
+	local   zipHeader
+	scratch []byte // which local's name and fields are in
+	data    uint64 // where the entry's begins
+	pending bool   // its header was sound, and its end has not been looked at
+	reached uint64 // the end of the last sound member
 }
 
 func newZipWalker(s *source, describe bool, encoding string) (walker, error) {
 	if s.info == nil {
 		return nil, errors.New("a zip archive has its directory at the end, so it cannot be read as a stream; give its file's name")
 	}
-	r, err := zip.NewReader(s, s.info.Size())
-	if err != nil && err != zip.ErrInsecurePath {
-		return nil, errors.New("the zip archive is cut short, or the directory at its end is damaged")
-	}
-	if err := checkLayout(s, r.File); err != nil {
+	d, err := readZipDirectory(s)
+	if err != nil {
 		return nil, err
 	}
-	r.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
-	r.RegisterDecompressor(methodZstd, zstd.ZipDecompressor(zstd.WithDecoderMaxWindow(maxWindow), zstd.WithDecoderMaxMemory(maxWindow)))
-	return &zipWalker{files: r.File, describe: describe, encoding: encoding, source: s}, nil
-}
-
-// zipEndOf returns the last record of a zip that has no comment, or nil.
-func zipEndOf(file io.ReaderAt, size int64) []byte {
-	end := make([]byte, endRecordSize)
-	if _, err := file.ReadAt(end, size-endRecordSize); err != nil || string(end[:4]) != "PK\x05\x06" {
-		return nil
-	}
-	return end
-}
-
-// checkLayout makes sure that the directory is this archive's. The library takes the
-// last that it finds, which may be that of a second archive, or of a member before a cut.
-func checkLayout(s *source, files []*zip.File) error {
-	room := uint64(s.info.Size())
-	for _, f := range files {
-		if f.CompressedSize64 > room {
-			return errors.New("the zip archive's members overlap, or its directory is damaged")
-		}
-		room -= f.CompressedSize64
-	}
-	if len(s.head) < localHeaderSize && len(files) == 0 {
-		return errEmpty
-	}
-	if !slices.ContainsFunc(files, func(f *zip.File) bool {
-		offset, err := f.DataOffset()
-		return err == nil && offset == localHeaderSize+int64(little.Uint16(s.head[26:]))+int64(little.Uint16(s.head[28:]))
-	}) {
-		return errors.New("the directory at the zip archive's end lacks its first member: it is cut short, damaged, or two archives joined")
-	}
-	return nil
+	return &zipWalker{zipDirectory: d, source: s, describe: describe, encoding: encoding, reached: d.first}, nil
 }
 
 func (w *zipWalker) Close() error {
-	if w.open != nil {
-		w.open.Close()
-		w.open = nil
-	}
+	w.unpacker.close()
 	return nil
 }
 
 func (w *zipWalker) next(m *member) error {
-	if w.Close(); w.source.err != nil || len(w.files) == 0 {
-		return cmp.Or(w.source.err, io.EOF)
+	w.skip() // if reading has failed, the member has its error already
+	if w.source.err != nil {
+		return w.source.err
 	}
-	f := w.files[0]
-	w.file, w.files = f, w.files[1:]
-	if m.Name, m.Size = w.name(f), -1; w.describe {
-		m.Meta = zipMeta(f)
+	if len(w.entries) == 0 {
+		w.checkGap(w.last)
+		return cmp.Or(w.damage, io.EOF)
 	}
-	switch isDir := strings.HasSuffix(m.Name, "/") || f.Mode().IsDir(); {
-	case isDir && f.UncompressedSize64 == 0:
+	e := &w.entries[0]
+	w.checkGap(e.offset)
+	w.entry, w.entries, w.local = e, w.entries[1:], zipHeader{}
+	m.Name, m.Size, m.Err = w.name(), -1, w.readLocal()
+	w.pending = m.Err == nil
+	m.misnamed = m.Err == errLocalName
+	if w.describe {
+		m.Meta = zipMeta(e, w.local.extra)
+	}
+	switch hasSlash := strings.HasSuffix(m.Name, "/"); {
+	case (hasSlash || e.isDir()) && e.size == 0:
 		m.Kind = manifest.Dir
-	case strings.HasSuffix(m.Name, "/") || f.UncompressedSize64 > math.MaxInt64:
-		m.Err = errors.New("its entry in the directory is damaged")
-	case f.Mode()&fs.ModeSymlink != 0:
+	case hasSlash || e.size > math.MaxInt64:
+		m.Err = cmp.Or(m.Err, errEntry)
+	case e.isSymlink():
 		m.Kind = manifest.Link
-		m.Target, m.Err = w.target()
 	default: // whatever its mode, as zip gives a pipe's to what it has read from one
-		m.Size, m.ModTime = int64(f.UncompressedSize64), zipTime(f)
+		m.Size, m.ModTime = int64(e.size), e.modified()
 	}
-	if f.Flags&flagEncrypted != 0 && m.Kind != manifest.Dir {
-		m.Err = errors.New("it is encrypted")
+	if m.Err == nil && m.Kind != manifest.Dir {
+		m.Err = e.extractable()
+	}
+	if m.Err == nil && m.Kind == manifest.Link {
+		m.Target, m.Err = w.target()
 	}
 	return nil
 }
 
+// checkGap looks for a member where the directory has none. Other bytes may lie there, as
+// an Android package's signature does.
+func (w *zipWalker) checkGap(next uint64) {
+	if w.reached >= next || w.entry != nil && w.reached <= w.entry.offset {
+		return // nothing is between them, or the last member's end is not known
+	}
+	var b [magicSize]byte
+	if _, err := w.source.ReadAt(b[:], int64(w.reached)); err == nil && string(b[:]) == localMagic {
+		w.damage = cmp.Or(w.damage, fmt.Errorf("the zip archive has a member at byte %d that its directory lacks", w.reached))
+	}
+}
+
 // name takes the bytes as they are, unless the archive or the user says more.
-func (w *zipWalker) name(f *zip.File) string {
-	name := f.Name
-	switch field := zipField(f, unicodeNameField); {
-	case f.Flags&flagUTF8 != 0:
-	case len(field) > 5 && field[0] == 1 && little.Uint32(field[1:]) == crc32.ChecksumIEEE([]byte(name)):
-		name = string(field[5:])
-	case w.encoding != "" && !utf8.ValidString(name):
+func (w *zipWalker) name() string {
+	e := w.entry
+	name := string(e.name)
+	if unicode := e.unicodeName(); unicode != nil {
+		name = string(unicode)
+	} else if e.flags&flagUTF8 == 0 && w.encoding != "" && !utf8.ValidString(name) {
 		name = listtext.DecodeName(name, w.encoding)
 	}
 	// As unzip does, for what PowerShell writes.
-	if f.CreatorVersion>>8 == madeOnDOS && !strings.Contains(name, "/") && utf8.ValidString(name) {
+	if e.system == madeOnDOS && !strings.Contains(name, "/") && utf8.ValidString(name) {
 		name = strings.ReplaceAll(name, `\`, "/")
 	}
 	return name
 }
 
-// zipTime reads a time without a zone as a local one. The library gives just those in UTC.
-func zipTime(f *zip.File) time.Time {
-	t := f.Modified
-	if t.Location() != time.UTC {
-		return t
+// readLocal fails unless the entry's local header is there, and agrees with it.
+func (w *zipWalker) readLocal() error {
+	e := w.entry
+	var b [localHeaderSize]byte
+	if !w.readBefore(b[:], e.offset) || !hasMagic(b[:], localMagic) {
+		return cmp.Or(w.source.err, errors.New("its header is damaged, or is not where the archive's directory says"))
 	}
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
-}
-
-func zipField(f *zip.File, id uint16) []byte {
-	for rest := f.Extra; len(rest) >= 4; {
-		end := min(4+int(little.Uint16(rest[2:])), len(rest))
-		if little.Uint16(rest) == id {
-			return rest[4:end]
-		}
-		rest = rest[end:]
+	nameSize, extraSize := zipLengths(b[4:])
+	w.scratch = append(w.scratch[:0], make([]byte, nameSize+extraSize)...)
+	if !w.readBefore(w.scratch, e.offset+localHeaderSize) {
+		return cmp.Or(w.source.err, errors.New("its header is damaged"))
+	}
+	w.local, w.data = zipHeaderOf(b[4:], w.scratch), e.offset+localHeaderSize+uint64(len(w.scratch))
+	w.local.extra.widen(&w.local.size, &w.local.packed)
+	if err := e.agreesWith(&w.local); err != nil {
+		return err
+	}
+	if e.offset < w.reached || e.packed > w.last-w.data {
+		return errors.New("it overlaps another member, or the archive's directory")
 	}
 	return nil
 }
 
+// readBefore reports whether some bytes are there, and before the directory.
+func (w *zipWalker) readBefore(b []byte, offset uint64) bool {
+	if offset > w.last || uint64(len(b)) > w.last-offset {
+		return false
+	}
+	_, err := w.source.ReadAt(b, int64(offset))
+	return err == nil
+}
+
+func (e *zipEntry) agreesWith(local *zipHeader) error {
+	// With a descriptor to come, a header may leave a number open.
+	agrees := func(there, here uint64) bool {
+		return there == here || local.flags&flagDescriptor != 0 && (there == 0 || there == inZip64)
+	}
+	unicode, differing := local.unicodeName(), local.flags^e.flags
+	encrypted := e.flags&flagEncrypted != 0 // which may put the time in place of the CRC
+	var what string
+	switch {
+	case !bytes.Equal(local.name, e.name), unicode != nil && !bytes.Equal(unicode, e.unicodeName()) && !bytes.Equal(unicode, e.name):
+		return errLocalName
+	case local.method != e.method:
+		what = "method of compression"
+	case differing&flagEncrypted != 0:
+		what = "encryption"
+	case !encrypted && !agrees(uint64(local.crc), uint64(e.crc)):
+		what = "checksum"
+	case !encrypted && (!agrees(local.size, e.size) || !agrees(local.packed, e.packed)):
+		what = "size"
+	case !local.extra.whole():
+		return errors.New("its header is damaged")
+	case !e.extra.whole():
+		return errEntry
+	default:
+		return nil
+	}
+	return errors.New("its header and the archive's directory disagree on its " + what)
+}
+
+// extractable says what would keep a file or a link from being restored.
+func (e *zipEntry) extractable() error {
+	newest, known := newestVersion(e.method)
+	switch {
+	case e.flags&flagEncrypted != 0:
+		return errors.New("it is encrypted")
+	case !known:
+		return fmt.Errorf("it is compressed by method %d, which kdigest does not read", e.method)
+	case e.version > newest:
+		return fmt.Errorf("its entry asks for version %d.%d of the format, so unzip would skip it", e.version/10, e.version%10)
+	case e.dosAttributes()&dosLabel != 0:
+		return errors.New("its entry marks it as a volume's label, so unzip would skip it")
+	case e.method == methodStore && e.packed != e.size:
+		return errEntry
+	case e.ambiguous:
+		return errors.New("its name comes twice, and extractors differ on which is the last")
+	}
+	return nil
+}
+
+// skip checks the descriptor, if the member has one. That waits until the data has been
+// read or passed over, so that the archive is read in order.
+func (w *zipWalker) skip() error {
+	if !w.pending {
+		return nil
+	}
+	w.pending = false
+	end := w.data + w.entry.packed
+	if w.local.flags&flagDescriptor != 0 {
+		var b [24]byte
+		descriptor := b[:min(uint64(len(b)), w.last-end)]
+		if !w.readBefore(descriptor, end) {
+			return cmp.Or(w.source.err, errDescriptor)
+		}
+		size := w.entry.measureDescriptor(descriptor)
+		if size == 0 {
+			return errDescriptor
+		}
+		end += size
+	}
+	w.reached = end
+	return nil
+}
+
+// measureDescriptor returns the size of the entry's descriptor, or 0 if some bytes do not
+// begin with it. Writers differ on whether it has a magic number, and on when it is wide.
+func (e *zipEntry) measureDescriptor(b []byte) uint64 {
+	var space [24]byte
+	start := little.AppendUint32(append(space[:0], descriptorMagic...), e.crc)
+	measure := func(want []byte) uint64 {
+		for _, form := range [...][]byte{want, want[magicSize:]} {
+			if bytes.HasPrefix(b, form) {
+				return uint64(len(form))
+			}
+		}
+		return 0
+	}
+	if size := measure(little.AppendUint64(little.AppendUint64(start, e.packed), e.size)); size > 0 {
+		return size
+	}
+	return measure(little.AppendUint32(little.AppendUint32(start, uint32(e.packed)), uint32(e.size)))
+}
+
 func (w *zipWalker) target() (string, error) {
-	if w.file.UncompressedSize64 > maxName {
+	if w.entry.size > maxName {
 		return "", errLongName
 	}
 	job, err := w.content()
@@ -176,37 +257,10 @@ func (w *zipWalker) target() (string, error) {
 }
 
 func (w *zipWalker) content() (extra.Job, error) {
-	r, err := w.file.Open()
-	if err == zip.ErrAlgorithm {
-		return extra.Job{}, fmt.Errorf("it is compressed by method %d, which kdigest does not read", w.file.Method)
-	} else if ofTheFile(err) {
+	e := w.entry
+	r, err := w.unpacker.open(e.method, io.NewSectionReader(w.source, int64(w.data), int64(e.packed)))
+	if err != nil {
 		return extra.Job{}, err
-	} else if err != nil {
-		return extra.Job{}, errors.New("its header is damaged")
 	}
-	w.open = r
-	return extra.Job{Reader: &zipContent{from: r, unchecked: w.file.CRC32 == 0}}, nil
-}
-
-// A zipContent also holds a member to a CRC of zero, which the library takes for none.
-type zipContent struct {
-	from      io.Reader
-	unchecked bool
-	crc       uint32
-}
-
-func (z *zipContent) Read(p []byte) (int, error) {
-	n, err := z.from.Read(p)
-	if z.unchecked {
-		z.crc = crc32.Update(z.crc, crc32.IEEETable, p[:n])
-	}
-	switch {
-	case err == zip.ErrChecksum || err == io.EOF && z.crc != 0:
-		err = errors.New("it fails the archive's own checksum")
-	case err == zstd.ErrWindowSizeExceeded || err == zstd.ErrDecoderSizeExceeded:
-		err = errors.New("its zstd window is over the limit of 128 MiB")
-	case err != nil && err != io.EOF && !ofTheFile(err):
-		err = fmt.Errorf("its data is damaged (%v)", err)
-	}
-	return n, err
+	return extra.Job{Reader: &zipContent{from: r, left: e.size, want: e.crc, finish: w.skip}}, nil
 }

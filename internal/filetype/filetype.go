@@ -16,6 +16,7 @@ const (
 	Gzip
 	Bzip2
 	Zstd
+	Xz
 )
 
 // A Type is what a file seems to be. The zero Type is unknown.
@@ -40,8 +41,9 @@ var magicNumbers = [...]struct {
 	{0, "\x50\x2a\x4d\x18", Type{"a zstd-compressed file", Zstd, ""}}, // pzstd's begins with a skippable frame
 	{0, "PK\x03\x04", Type{"a zip archive", Zip, ""}},
 	{0, "PK\x05\x06", Type{"a zip archive", Zip, ""}},
-	{0, "PK\x07\x08", Type{What: "the first part of a split zip archive"}},
-	{0, "\xfd7zXZ\x00", Type{What: "an xz-compressed file", Unpack: "xz -dc "}},
+	{0, "PK\x07\x08PK\x03\x04", Type{"a zip archive", Zip, ""}}, // split, if only into one part
+	{0, "PK00PK\x03\x04", Type{"a zip archive", Zip, ""}},       // PKZIP's mark for just one
+	{0, "\xfd7zXZ\x00", Type{"an xz-compressed file", Xz, ""}},
 	{0, "\x5d\x00\x00", Type{What: "an lzma-compressed file", Unpack: "xz -dc "}},
 	{0, "\x04\x22\x4d\x18", Type{What: "an lz4-compressed file", Unpack: "lz4 -dc "}},
 	{0, "LZIP\x01", Type{What: "an lzip-compressed file", Unpack: "lzip -dc "}},
