@@ -130,6 +130,12 @@ func TestSameTime(t *testing.T) {
 			t.Errorf("%v: want %t", copied, want)
 		}
 	}
+	// A double has 1700000000.123456589 as .123456478 and a bit, which is printed as .1234565.
+	for nanoseconds, want := range map[int64]bool{123456478: true, 123456500: true, 123456479: false, 123456716: false} {
+		if SameTime(time.Unix(17e8, 123456589), time.Unix(17e8, nanoseconds)) != want {
+			t.Errorf("%d ns: want %t", nanoseconds, want)
+		}
+	}
 }
 
 func TestAFileThatWasNotReadIsNeverOK(t *testing.T) {

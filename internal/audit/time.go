@@ -20,12 +20,25 @@ func SameTime(old, new time.Time) bool {
 	if old.Equal(new) || old.Nanosecond() == 0 && new.Nanosecond() == 0 && new.Unix()%2 != 0 {
 		return old.Equal(new)
 	}
+	if seconds(old) == seconds(new) && (mayBeFloat(old) || mayBeFloat(new)) {
+		return true
+	}
 	for _, unit := range resolutions {
 		if old.Truncate(unit).Equal(old) || new.Truncate(unit).Equal(new) {
 			return old.Sub(new).Abs() < unit
 		}
 	}
 	return false
+}
+
+// seconds is a time as Python's tarfile and many scripts hold it, today in steps of 238 ns.
+func seconds(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
+
+// mayBeFloat reports whether a time may have been printed from such a number, or set from one:
+// 1700000000.123456789 becomes .1234567 in an archive, and .123456716 once it is unpacked.
+func mayBeFloat(t time.Time) bool {
+	fraction := seconds(t) - float64(t.Unix())
+	return t.Nanosecond()%100 == 0 || t.Nanosecond() == int(fraction*1e9)
 }
 
 // Tick returns how long after a stamp a write may still get what [SameTime] takes
