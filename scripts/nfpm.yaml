@@ -5,6 +5,9 @@ section: utils
 maintainer: The kdigest authors
 license: MIT
 description: Hash, check, snapshot and audit files, many at a time
+overrides:
+  deb: {recommends: [xz-utils]}
+  rpm: {recommends: [xz]}
 contents:
   - {src: build/packaged, dst: /usr/bin/kdigest, file_info: {mode: 0755}}
   - {src: build/kdigest.1.gz, dst: /usr/share/man/man1/kdigest.1.gz}

@@ -8,6 +8,7 @@ package archive
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -52,7 +53,10 @@ func Open(name string, cache queue.Cache) (_ *Archive, err error) {
 		a.Close()
 		return nil, err
 	}
-	if a.format = formatOf(a.head); a.format == filetype.Other && a.info != nil {
+	if a.format = formatOf(a.head); a.format == filetype.Gzip && gzipsNoTar(a.head) {
+		a.format = filetype.Other
+	}
+	if a.format == filetype.Other && a.info != nil {
 		a.zipEnd = zipEndOf(a.file, a.info.Size())
 	} else if a.format != filetype.Zip && a.info != nil {
 		if _, err := a.file.Seek(0, io.SeekCurrent); errors.Is(err, unix.ESPIPE) { // as FUSE allows
@@ -129,6 +133,16 @@ func formatOf(head []byte) filetype.Format {
 	return filetype.Other
 }
 
+// gzipsNoTar reports whether what is compressed begins as something else, such as a list.
+func gzipsNoTar(head []byte) bool {
+	unpacked, err := gzip.NewReader(bytes.NewReader(head))
+	if err != nil {
+		return false
+	}
+	start, err := io.ReadAll(io.LimitReader(unpacked, 2*blockSize))
+	return err == nil && formatOf(start) != filetype.Tar
+}
+
 func allZero(b []byte) bool { return bytes.Count(b, []byte{0}) == len(b) }
 
 // Readable reports whether the file begins as an archive that [Archive.Read] takes.
@@ -180,6 +194,8 @@ func (a *Archive) refusal() error {
 		return advice
 	case len(a.head) == 0:
 		return errors.New("it is empty, and so no archive")
+	case kind.Format == filetype.Gzip:
+		return errNotTar
 	case kind.What != "":
 		return fmt.Errorf("this is %s, which kdigest does not read as an archive", kind.What)
 	}

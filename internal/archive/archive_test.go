@@ -13,7 +13,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -270,14 +269,19 @@ func seal(b *header) {
 }
 
 func sparseTar(t testing.TB, size int64) []byte {
-	return paxTar(t, "x", "GNU.sparse.numblocks=1", "GNU.sparse.map=0,1", fmt.Sprint("GNU.sparse.size=", size))
+	return paxTar(t, "x", "GNU.sparse.numblocks=2", fmt.Sprintf("GNU.sparse.map=0,1,%d,0", size), fmt.Sprint("GNU.sparse.size=", size))
 }
 
 func TestRefusals(t *testing.T) {
 	one, inner := tarOf(t, file("a", "1")), zipOf(t, zip.Store, file("inner", "1"))
 	outer := zipOf(t, zip.Store, file("inner.zip", string(inner)), file("b", noise(1, 1000)))
-	overlapping := zipOf(t, zip.Store, file("a", noise(1, 1000)), file("b", ""))
-	little.PutUint32(overlapping[bytes.LastIndex(overlapping, []byte("PK\x01\x02"))+20:], 1000)
+	overlapping := zipOf(t, zip.Store, file("a", "1"), file("b", "2"), file("a", "1"))
+	overlapping[bytes.LastIndex(overlapping, []byte(localMagic))] = 0
+	little.PutUint32(overlapping[bytes.LastIndex(overlapping, []byte(entryMagic))+42:], 0) // its offset
+	unlisted := zipOf(t, zip.Store, file("a", "1"), file("b", "2"))
+	unlisted = slices.Delete(unlisted, bytes.LastIndex(unlisted, []byte(entryMagic)), len(unlisted)-endRecordSize)
+	end := unlisted[len(unlisted)-endRecordSize:]
+	end[8], end[10], end[12] = 1, 1, entrySize+1 // the two counts, and the size
 	for _, c := range []struct {
 		data []byte
 		want string
@@ -292,9 +296,13 @@ func TestRefusals(t *testing.T) {
 		{outer[:len(outer)-900], "lacks its first member"},
 		{slices.Concat(outer, inner), "lacks its first member"},
 		{overlapping, "overlap"},
+		{unlisted, "that its directory lacks"},
 		{rawZip(t, zip.FileHeader{Name: "a"}, "a CRC of zero"), "own checksum"},
 		{rawZip(t, zip.FileHeader{Name: "a", Method: 14}, "LZMA"), "method 14"},
-		{paxTar(t, "", "comment="+strings.Repeat("c", 1<<20)), "limit of 1 MiB"},
+		{slices.Concat(inner, []byte("PK")), "other data follows"},
+		{paxTar(t, "x", "uid=many"), "pax header is damaged"},
+		{paxTar(t, "x", "GNU.sparse.numblocks=1", "GNU.sparse.map=0,1", "GNU.sparse.size=9"), "map is damaged"},
+		{paxTar(t, "xy", "GNU.sparse.numblocks=2", "GNU.sparse.map=0,1,8,1", "GNU.sparse.size=9"), "map is damaged"},
 		{paxTar(t, "x", "GNU.sparse.major=2", "GNU.sparse.minor=0"), "unknown layout"},
 		{paxTar(t, "x", "size=9223372036854775807"), "cut short"},
 		{sparseTar(t, maxSparse+1), "limit of 16 TiB"},
@@ -370,31 +378,6 @@ func TestZipNames(t *testing.T) {
 	}
 }
 
-func TestPlainHeadersAgreeWithTheLibrary(t *testing.T) {
-	random, taken := rand.New(rand.NewPCG(3, 3)), 0
-	for range 5000 {
-		e := file(strings.Repeat("n", 1+random.IntN(100)), "")
-		e.Mode, e.Uid, e.Gid, e.Format = random.Int64N(0o7777), random.IntN(1<<21), random.IntN(1<<21), []tar.Format{tar.FormatUSTAR, tar.FormatGNU}[random.IntN(2)]
-		b := (*header)(tarOf(t, e))
-		b[[]int{random.IntN(329), 100 + random.IntN(57), 345}[random.IntN(3)]] = "\x00 0178/\x80\xff"[random.IntN(9)]
-		if random.IntN(4) > 0 {
-			seal(b)
-		}
-		var got tar.Header
-		if !b.plainFile(&got) {
-			continue
-		}
-		taken++
-		h, err := tar.NewReader(bytes.NewReader(b[:])).Next()
-		if err != nil || !reflect.DeepEqual(got, tar.Header{Typeflag: h.Typeflag, Name: h.Name, Mode: h.Mode, Uid: h.Uid, Gid: h.Gid, Size: h.Size, ModTime: h.ModTime}) {
-			t.Fatalf("%q gives %+v; the library has %+v and %v", b[:], got, h, err)
-		}
-	}
-	if taken < 1000 {
-		t.Errorf("only %d headers were plain", taken)
-	}
-}
-
 func TestLinkToASparseFileThatIsLeftOut(t *testing.T) {
 	sparse := sparseTar(t, 3)
 	data := gzipped(t, slices.Concat(sparse[:len(sparse)-2*blockSize], tarOf(t, link("b", "a"))))
@@ -404,6 +387,100 @@ func TestLinkToASparseFileThatIsLeftOut(t *testing.T) {
 	}
 	if got, err := read(t, save(t, data, true), options); len(got) > 0 || !strings.Contains(fmt.Sprint(err), "cannot be read again") {
 		t.Errorf("a pipe gave %x and %v", got, err)
+	}
+}
+
+// Neither a header that is damaged nor one that is over a limit hides the next member.
+func TestLaterMembersAreRead(t *testing.T) {
+	last := file("last", "2")
+	before := func(first []byte) []byte { return slices.Concat(first[:len(first)-2*blockSize], tarOf(t, last)) }
+	damaged := func(data []byte, at int) []byte {
+		data[at] ^= 1
+		return data
+	}
+	zipped := func() []byte { return zipOf(t, zip.Deflate, file("a", noise(1, 100)), last) }
+	for name, data := range map[string][]byte{
+		"tar header":            damaged(tarOf(t, file("a", "1"), last), 0),
+		"tar header in gzip":    gzipped(t, damaged(tarOf(t, file("a", "1"), last), 0)),
+		"header of a tar in it": damaged(tarOf(t, file("a", string(tarOf(t, file("inner", "1")))), last), 0),
+		"pax header":            before(paxTar(t, "1", "mtime=noon")),
+		"sparse map":            before(paxTar(t, "1", "GNU.sparse.major=1", "GNU.sparse.minor=0", "GNU.sparse.realsize=9")),
+		"sparse size":           before(sparseTar(t, maxSparse+1)),
+		"zip header":            damaged(zipped(), 8),
+		"zip data":              damaged(zipped(), 50),
+		"zip entry":             damaged(zipped(), bytes.Index(zipped(), []byte(entryMagic))),
+	} {
+		if got, err := read(t, save(t, data, false), Options{}); err == nil || !maps.Equal(got, sumsOf(last)) {
+			t.Errorf("%s: got %x and %v", name, got, err)
+		}
+	}
+}
+
+func TestMapsAndHeadersOfOverAMebibyte(t *testing.T) {
+	const extents = 1 << 17
+	sparseMap := fmt.Sprintln(extents + 1)
+	sparseMap += strings.Repeat("000000000\n0\n", extents) + "2\n1\n"
+	sparseMap += strings.Repeat("\x00", -len(sparseMap)&(blockSize-1))
+	for name, data := range map[string][]byte{
+		"dump":       paxTar(t, "\x00\x00x", "GNU.dumpdir="+strings.Repeat("Yname\x00", 1<<19)),
+		"sparse 1.0": paxTar(t, sparseMap+"x", "GNU.sparse.major=1", "GNU.sparse.minor=0", "GNU.sparse.realsize=3"),
+		"sparse 0.1": paxTar(t, "x", fmt.Sprint("GNU.sparse.numblocks=", extents+1), "GNU.sparse.size=3",
+			"GNU.sparse.map="+strings.Repeat("000000000,0,", extents)+"2,1"),
+	} {
+		if got, err := read(t, save(t, data, false), Options{}); err != nil || !maps.Equal(got, sumsOf(file("a", "\x00\x00x"))) {
+			t.Errorf("%s: got %x and %v", name, got, err)
+		}
+	}
+}
+
+// A global header's attributes would be kept once for each member.
+func TestGlobalAttributesAreBounded(t *testing.T) {
+	for size, fits := range map[int]bool{100: true, maxGlobalAttributes: false} {
+		global := tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{prefixXattr + "user.a": strings.Repeat("v", size)}}
+		a, err := Open(save(t, tarOf(t, entry{Header: global}, file("a", "1")), false), queue.KeepCache)
+		check(t, err)
+		defer a.Close()
+		c, err := a.Read(t.Context(), Options{Metadata: true, Lazy: true})
+		check(t, err)
+		defer c.Close()
+		if d := c.item(0).Meta; (d.Err == nil) != fits || (len(d.Xattrs) == 1) != fits {
+			t.Errorf("%d bytes: got %d attributes and %v", size, len(d.Xattrs), d.Err)
+		}
+	}
+}
+
+// Windows and OneDrive write 0 where the count of disks should be 1.
+func TestZip64WithoutDisks(t *testing.T) {
+	dir := t.TempDir()
+	shell(t, dir, "printf 1 >a; zip -q -fz a.zip a", "zip")
+	data, err := os.ReadFile(dir + "/a.zip")
+	check(t, err)
+	for disks, whole := range []bool{true, true, false} {
+		data[bytes.LastIndex(data, []byte(locatorMagic))+16] = byte(disks)
+		if got, err := read(t, save(t, data, false), Options{}); (err == nil) != whole || !maps.Equal(got, sumsOf(file("a", "1"))) {
+			t.Errorf("%d disks: got %x and %v", disks, got, err)
+		}
+	}
+}
+
+func TestWhatFollowsACompressedStream(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(dir+"/tar", tarOf(t, file("a", "1")), 0o666))
+	for _, program := range []string{"gzip", "bzip2", "zstd", "xz"} {
+		shell(t, dir, program+" <tar >packed", program)
+		packed, err := os.ReadFile(dir + "/packed")
+		check(t, err)
+		for zeros := range 6 {
+			for _, last := range []string{"", "x"} {
+				data := slices.Concat(packed, make([]byte, zeros), []byte(last))
+				if _, err := read(t, save(t, data, zeros%2 == 0), Options{}); (err == nil) != (last == "") {
+					t.Errorf("%s, %d zeros and %q: got %v", program, zeros, last, err)
+				}
+			}
+			if _, err := read(t, save(t, packed[:len(packed)-1-zeros], false), Options{}); err == nil {
+				t.Errorf("%s passes without its last %d bytes", program, 1+zeros)
+			}
+		}
 	}
 }
 

@@ -60,7 +60,7 @@ func tarMeta(e *tarEntry, pax *paxHeader) *meta.Data {
 // xattrsOf joins the two spellings. GNU tar restores one of them, and bsdtar both.
 func xattrsOf(pax *paxHeader) (map[string]string, error) {
 	if pax.overfull {
-		return nil, errors.New("its attributes are over the limit of 8 MiB")
+		return nil, errors.New("its attributes are over the limit of 8 MiB, or of 4 KiB in global headers")
 	}
 	xattrs := map[string]string{}
 	for key, value := range pax.values {

@@ -11,8 +11,11 @@ import (
 	"time"
 )
 
-// maxAttributes bounds the extended attributes and ACLs of a header.
-const maxAttributes = 8 << 20
+// These bound extended attributes and ACLs. A global header's are kept once for each member.
+const (
+	maxAttributes       = 8 << 20
+	maxGlobalAttributes = 4 << 10
+)
 
 const (
 	keyContinued       = "GNU.volume.filename"
@@ -34,7 +37,6 @@ type paxHeader struct {
 	overfull   bool  // some are left out
 	sparse     bool
 	extents    sparseMap
-	err        error
 }
 
 func (p *paxHeader) reset() {
@@ -45,22 +47,24 @@ func (p *paxHeader) reset() {
 	*p = paxHeader{values: p.values}
 }
 
-// read adds the records of a header. Those before a damaged one stand.
-func (p *paxHeader) read(r *bufio.Reader, withAttributes bool) {
-	for p.err = nil; p.err == nil; {
-		if first, err := r.Peek(1); err != nil || first[0] == 0 {
+// read adds the records of a header, with attributes up to some size in all. Those before
+// a damaged one stand.
+func (p *paxHeader) read(r *bufio.Reader, room int64) error {
+	for {
+		switch first, err := r.Peek(1); {
+		case err != nil: // any but the end will come again
+			return nil
+		case first[0] == 0: // padding
 			if onlyZeros(r) != nil {
-				p.err = errPax
+				return errPax
 			}
-			return
-		}
-		if !p.readRecord(r, withAttributes) {
-			p.err = errPax
+		case !p.readRecord(r, room):
+			return errPax
 		}
 	}
 }
 
-func (p *paxHeader) readRecord(r *bufio.Reader, withAttributes bool) bool {
+func (p *paxHeader) readRecord(r *bufio.Reader, room int64) bool {
 	length, used, end := decimal(r)
 	name, err := r.ReadSlice('=')
 	size := length - used - int64(len(name)) - 1
@@ -74,9 +78,9 @@ func (p *paxHeader) readRecord(r *bufio.Reader, withAttributes bool) bool {
 		return p.extents.readValue(r, size)
 	case isField(key):
 		keep = min(size, maxName+1)
-	case !withAttributes || !isAttribute(key):
+	case !isAttribute(key):
 		key = ""
-	case length > maxAttributes-p.attributes:
+	case length > room-p.attributes:
 		key, p.overfull = "", true
 	default:
 		keep, p.attributes = size, p.attributes+length

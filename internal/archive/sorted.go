@@ -2,11 +2,13 @@ package archive
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/console"
 	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -44,9 +46,13 @@ func (s *Sorted) Items(keep func(*audit.Item) bool) iter.Seq[*audit.Item] {
 	return func(yield func(*audit.Item) bool) {
 		last := ""                       // with a slash, if it is a directory's
 		firstName := map[uint32]string{} // of each file with hard links
+		var files nonDirectories
 		for _, n := range s.order {
 			i := s.item(int(n))
 			i.Name = cmp.Or(clean(i.Name), ".")
+			if blocker := files.above(i); blocker != "" && i.Err == nil {
+				i.Err, i.Digests = fmt.Errorf("it lies in %s, which the archive makes no directory", console.Name(blocker)), nil
+			}
 			for end := range len(i.Name) {
 				if i.Name[end] == '/' && !strings.HasPrefix(last, i.Name[:end+1]) {
 					if dir := (&audit.Item{Entry: manifest.Entry{Name: i.Name[:end], Kind: manifest.Dir, Size: -1}}); keep(dir) && !yield(dir) {
@@ -69,4 +75,24 @@ func (s *Sorted) Items(keep func(*audit.Item) bool) iter.Seq[*audit.Item] {
 			}
 		}
 	}
+}
+
+// nonDirectories are the files and links with whose names the next in order may begin.
+type nonDirectories []string
+
+// above takes each item in turn, and returns the one that is in the place of its directory,
+// or "". No extractor restores a/b as it is named, if a is a file or a link.
+func (names *nonDirectories) above(i *audit.Item) string {
+	for n := len(*names) - 1; n >= 0; n-- {
+		name := (*names)[n]
+		if rest, begins := strings.CutPrefix(i.Name, name); !begins {
+			*names = (*names)[:n]
+		} else if strings.HasPrefix(rest, "/") {
+			return name
+		}
+	}
+	if i.Kind != manifest.Dir {
+		*names = append(*names, i.Name)
+	}
+	return ""
 }

@@ -83,17 +83,20 @@ func (m *sparseMap) readBlocks(first *header, in *tarInput) {
 }
 
 // fits reports whether the extents are in order, and account for the bytes that are stored.
-// The last must end where the file does, or GNU tar and bsdtar restore different lengths.
+// GNU tar and bsdtar restore different files unless the bytes of each begin a block, and
+// the last ends where the file does.
 func (m *sparseMap) fits(size, stored int64) bool {
-	end, rest := int64(0), m.numbers
+	var end, total int64
+	rest := m.numbers
 	for ; len(rest) >= 2; rest = rest[2:] {
 		offset, length := rest[0], rest[1]
-		if offset < end || length > size-offset {
+		beginsBlock := length == 0 || total%blockSize == 0
+		if offset < end || length > size-offset || !beginsBlock {
 			return false
 		}
-		end, stored = offset+length, stored-length
+		end, total = offset+length, total+length
 	}
-	return len(rest) == 0 && end == size && stored == 0
+	return len(rest) == 0 && end == size && total == stored
 }
 
 // A sparseFile reads a member with zeros in its holes.

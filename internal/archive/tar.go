@@ -40,6 +40,7 @@ type tarWalker struct {
 type preamble struct {
 	begun        bool // so a member must follow
 	name, target string
+	paxErr       error
 	continued    bool // pax says so in a global header, and makes a name up for the rest
 	afterDamage  bool // which may have had any of these
 	lost         bool // and did
@@ -85,9 +86,9 @@ func (w *tarWalker) next(m *member) error {
 		switch w.block.kind() {
 		case typePax, typeSolarisPax:
 			w.pax.reset()
-			w.readPax(&w.pax)
+			before.paxErr = w.readPax(&w.pax, maxAttributes)
 		case typeGlobal:
-			if w.readPax(&w.global); w.global.err != nil {
+			if w.readPax(&w.global, maxGlobalAttributes) != nil {
 				w.noteDamage(w.in.offset)
 			}
 			before.continued = before.continued || w.global.take(keyContinued) != ""
@@ -103,9 +104,12 @@ func (w *tarWalker) next(m *member) error {
 	}
 }
 
-func (w *tarWalker) readPax(p *paxHeader) {
+func (w *tarWalker) readPax(p *paxHeader, room int64) error {
+	if !w.describe {
+		room = 0
+	}
 	w.text.Reset(&w.body)
-	p.read(w.text, w.describe)
+	return p.read(w.text, room)
 }
 
 // longName reads no more than it takes to see that a name is too long.
@@ -202,8 +206,8 @@ func (w *tarWalker) fill(m *member, before *preamble) {
 	w.pax.apply(&e)
 	w.classify(m, &e)
 	switch {
-	case w.pax.err != nil:
-		m.Err, m.misnamed = w.pax.err, true
+	case before.paxErr != nil:
+		m.Err, m.misnamed = before.paxErr, true
 	case before.afterDamage && !before.begun && (before.lost || mayNeedMore):
 		m.Err = errors.New("it follows a damaged header, which may have had its name or size")
 	case before.continued:

@@ -80,11 +80,11 @@ func (w *zipWalker) next(m *member) error {
 		m.Err = cmp.Or(m.Err, errEntry)
 	case e.isSymlink():
 		m.Kind = manifest.Link
-	default: // whatever its mode, as zip gives a pipe's to what it has read from one
+	default:
 		m.Size, m.ModTime = int64(e.size), e.modified()
 	}
-	if m.Err == nil && m.Kind != manifest.Dir {
-		m.Err = e.extractable()
+	if m.Err == nil {
+		m.Err = e.extractable(m.Kind)
 	}
 	if m.Err == nil && m.Kind == manifest.Link {
 		m.Target, m.Err = w.target()
@@ -167,6 +167,8 @@ func (e *zipEntry) agreesWith(local *zipHeader) error {
 		what = "method of compression"
 	case differing&flagEncrypted != 0:
 		what = "encryption"
+	case differing&flagUTF8 != 0:
+		what = "name's encoding"
 	case !encrypted && !agrees(uint64(local.crc), uint64(e.crc)):
 		what = "checksum"
 	case !encrypted && (!agrees(local.size, e.size) || !agrees(local.packed, e.packed)):
@@ -181,18 +183,21 @@ func (e *zipEntry) agreesWith(local *zipHeader) error {
 	return errors.New("its header and the archive's directory disagree on its " + what)
 }
 
-// extractable says what would keep a file or a link from being restored.
-func (e *zipEntry) extractable() error {
+// extractable says what would keep a member from being restored.
+func (e *zipEntry) extractable(kind manifest.Kind) error {
 	newest, known := newestVersion(e.method)
 	switch {
+	case known && e.version > newest, e.needs == madeOnVMS:
+		return errors.New("its entry asks for a version of the format that unzip would skip")
+	case kind == manifest.Dir:
 	case e.flags&flagEncrypted != 0:
 		return errors.New("it is encrypted")
 	case !known:
 		return fmt.Errorf("it is compressed by method %d, which kdigest does not read", e.method)
-	case e.version > newest:
-		return fmt.Errorf("its entry asks for version %d.%d of the format, so unzip would skip it", e.version/10, e.version%10)
 	case e.dosAttributes()&dosLabel != 0:
 		return errors.New("its entry marks it as a volume's label, so unzip would skip it")
+	case !e.mayHaveContent():
+		return errors.New("its entry gives it a type that has no content, so bsdtar would not restore it")
 	case e.method == methodStore && e.packed != e.size:
 		return errEntry
 	case e.ambiguous:

@@ -111,7 +111,9 @@ func readZipEnd(s *source) (end zipEnd, err error) {
 		disk: uint64(little.Uint16(b[4:])), directoryDisk: uint64(little.Uint16(b[6:])), count: uint64(little.Uint16(b[10:])),
 		size: uint64(little.Uint32(b[12:])), offset: uint64(little.Uint32(b[16:])), start: s.info.Size() - int64(len(b)),
 	}
-	if comment := int(little.Uint16(b[20:])); comment > len(after) {
+	if onThisDisk := uint64(little.Uint16(b[8:])); onThisDisk != end.count {
+		end.damage = errDirectory
+	} else if comment := int(little.Uint16(b[20:])); comment > len(after) {
 		end.damage = errCut
 	} else if !allZero(after[comment:]) {
 		end.damage = errTrailing
@@ -168,7 +170,13 @@ func (d *zipDirectory) readEntries(s *source, at, end int64) error {
 		if _, err := s.ReadAt(rest, at+entrySize); err != nil {
 			return err
 		}
-		e := zipEntry{zipHeader: zipHeaderOf(b[6:], rest), system: b[5], attributes: little.Uint32(b[38:]), offset: uint64(little.Uint32(b[42:]))}
+		e := zipEntry{
+			zipHeader: zipHeaderOf(b[6:], rest), system: b[5], needs: b[7],
+			attributes: little.Uint32(b[38:]), offset: uint64(little.Uint32(b[42:])),
+		}
+		if b[36]&onlyDOSAttributes != 0 {
+			e.attributes &= 0xff
+		}
 		e.extra.widen(&e.size, &e.packed, &e.offset)
 		d.entries, at = append(d.entries, e), next
 	}

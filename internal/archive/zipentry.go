@@ -15,12 +15,14 @@ const (
 	flagDescriptor = 1 << 3 // the CRC and the sizes follow the data
 	flagUTF8       = 1 << 11
 
-	madeOnDOS   = 0
-	madeOnUnix  = 3
-	madeOnOS2   = 6
-	madeOnNTFS  = 11 // as Info-ZIP counts
-	madeOnVFAT  = 14
-	madeOnMacOS = 19
+	madeOnDOS  = 0
+	madeOnVMS  = 2
+	madeOnUnix = 3
+	madeOnOS2  = 6
+	madeOnNTFS = 11 // as Info-ZIP counts
+	madeOnVFAT = 14
+
+	onlyDOSAttributes = 1 << 2 // among the internal ones
 
 	dosLabel     = 0x08
 	dosDirectory = 0x10
@@ -100,13 +102,14 @@ type zipEntry struct {
 	zipHeader
 	offset     uint64 // of its local header
 	attributes uint32
-	system     uint8
-	ambiguous  bool // extractors differ on whether it replaces another of its name
+	system     uint8 // that it was made on
+	needs      uint8 // the system that it is for
+	ambiguous  bool  // extractors differ on whether it replaces another of its name
 }
 
 // unixMode is 0 if the entry has none.
 func (e *zipEntry) unixMode() uint32 {
-	if e.system != madeOnUnix && e.system != madeOnMacOS {
+	if e.system != madeOnUnix {
 		return 0
 	}
 	return e.attributes >> 16
@@ -124,6 +127,16 @@ func (e *zipEntry) isSymlink() bool { return e.unixMode()&unix.S_IFMT == unix.S_
 
 func (e *zipEntry) isDir() bool {
 	return e.unixMode()&unix.S_IFMT == unix.S_IFDIR || e.dosAttributes()&dosDirectory != 0
+}
+
+// mayHaveContent allows for zip, which gives what it has read from a pipe or a device the
+// mode of that.
+func (e *zipEntry) mayHaveContent() bool {
+	switch e.unixMode() & unix.S_IFMT {
+	case 0, unix.S_IFREG, unix.S_IFLNK, unix.S_IFIFO, unix.S_IFCHR, unix.S_IFBLK:
+		return !e.isDir()
+	}
+	return false
 }
 
 // extraFields each have two bytes that say what they are, and two of length.
