@@ -1,21 +1,25 @@
 package e2e
 
 import (
+	"archive/tar"
+	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
 
 func TestArchiveScripts(t *testing.T) {
-	needTools(t, "tar", "zip", "gzip", "xz", "zstd", "b3sum")
+	needTools(t, "tar", "zip", "gzip", "xz", "zstd", "b3sum", "python3")
 	runScripts(t, "../testdata/script/archives")
 }
 
 // Whatever the archivers make of a tree gives coreutils' digests, and passes its audit.
 func TestArchivesOfOtherTools(t *testing.T) {
-	needTools(t, "tar", "bsdtar", "zip", "gzip", "bzip2", "zstd", "pzstd", "sha256sum")
+	needTools(t, "tar", "bsdtar", "zip", "gzip", "bzip2", "zstd", "pzstd", "xz", "7zz", "python3", "sha256sum")
 	p, random := newPlace(t), rand.New(rand.NewPCG(1, 1))
 	for n, size := range []int{0, 1, 511, 512, 513, 4096, 65535, 65536, 300_000} {
 		p.write("t/short/"+string(rune('a'+n)), noise()[n:][:size])
@@ -42,6 +46,10 @@ func TestArchivesOfOtherTools(t *testing.T) {
 		{"t", "tar -H pax -S --sparse-version 0.0 -cf a t"},
 		{"t", "tar -H pax -S --sparse-version 0.1 -cf a t"},
 		{"t", "tar -H pax -S -czf a t"},
+		{"t", "tar -H pax -g pax-state -cf a t"},
+		{"t", "tar -S -cJf a t"},
+		{"t", "tar -Scf - t | split -b 300000 --filter 'xz -0 --x86 --lzma2' >a"},
+		{"t", "python3 -m tarfile -c a t"},
 		{"t/short", "tar -H ustar -cf a t/short"},
 		{"t/short", "tar -H v7 -cf a t/short"},
 		{"t", "tar -S --zstd -cf a t"},
@@ -55,6 +63,8 @@ func TestArchivesOfOtherTools(t *testing.T) {
 		{"t", "bsdtar --zstd -cf - t >a && head -c 700 /dev/zero >>a"},
 		{"t/short", "bsdtar --format zip -cf - t/short >a"},
 		{"t", "zip -qry - t >a"},
+		{"t", "zip -qry -s 100m a.zip t && mv a.zip a"},
+		{"t/short", "7zz a -snl -mm=Deflate64 a.zip t/short && mv a.zip a"},
 		{"t", "zip -qry -0 -fz a.zip t && mv a.zip a"},
 		{"t/short", "zip -qryD -Z bzip2 a.zip t/short && zip -q a.zip t/short/empty && mv a.zip a"},
 	} {
@@ -73,5 +83,26 @@ func TestArchivesOfOtherTools(t *testing.T) {
 			}
 			p.expect(0, "kdigest", "audit", "--subtree", "./"+c.part[min(2, len(c.part)):], "--strip-prefix", c.part, "snap", "a")
 		})
+	}
+}
+
+func TestMemoryIsLinearInDeepNames(t *testing.T) {
+	needTools(t, "time")
+	p := newPlace(t)
+	var packed bytes.Buffer
+	w := tar.NewWriter(&packed)
+	for n := range 30 {
+		check(t, w.WriteHeader(&tar.Header{Name: fmt.Sprint(n, strings.Repeat("/d", 2000))}))
+	}
+	check(t, w.Close())
+	p.write("a.tar", packed.Bytes())
+	p.write("t/a", nil)
+	for _, sides := range [...]string{"t a.tar", "a.tar t"} {
+		// A child of this process would count its memory too.
+		p.expect(1, "sh", "-c", "command time -o peak -f %M kdigest audit "+sides)
+		words := strings.Fields(p.read("peak"))
+		if kB, err := strconv.Atoi(words[len(words)-1]); err != nil || kB > 100_000 {
+			t.Errorf("audit %s took %s kB", sides, words[len(words)-1])
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -182,7 +183,7 @@ func (s *Store) hasContents(dir *Item, n int) bool {
 	for n++; n < s.Len(); n++ {
 		switch next := s.At(n); {
 		case next == nil:
-		case Parent(next.Name) != dir.Name:
+		case !strings.HasPrefix(next.Name, dir.Name+"/"):
 			return false
 		case !next.Unwatched():
 			return true

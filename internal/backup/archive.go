@@ -17,6 +17,8 @@ import (
 	"github.com/kdigest/kdigest/queue"
 )
 
+var errUnreached = errors.New("it may be in the part of the archive that cannot be read")
+
 // A packed side is an archive. Its members come in any order, so it is read through
 // before the comparison, and is then much like a snapshot.
 type packed struct {
@@ -85,7 +87,7 @@ func (a *auditor) readArchives(request Audit) (err error) {
 		}
 	}
 	for _, p := range a.archives {
-		if err := p.read(by, request.Shard, a.quick); err != nil {
+		if err := p.read(by, request.Shard, a.quick, a.metadata); err != nil {
 			return err
 		}
 	}
@@ -103,10 +105,10 @@ func (a *auditor) readArchives(request Audit) (err error) {
 	return nil
 }
 
-func (p *packed) read(by audit.Algorithms, shard walk.Shard, lazy bool) error {
+func (p *packed) read(by audit.Algorithms, shard walk.Shard, lazy, metadata bool) error {
 	exclude := p.job.Walk.Exclude.Matcher()
 	contents, err := p.Read(p.job.ctx, archive.Options{
-		Queue: p.job.Queue, Algorithms: by, Prefix: p.job.Lists.Prefix, Encoding: p.job.Lists.Encoding, Metadata: true, Lazy: lazy,
+		Queue: p.job.Queue, Algorithms: by, Prefix: p.job.Lists.Prefix, Encoding: p.job.Lists.Encoding, Metadata: metadata, Lazy: lazy,
 		Wanted: func(name string) bool {
 			name, inside := strings.CutPrefix(name, p.below)
 			return inside && shard.Has(name) && !exclude.Excludes(name, false)
@@ -129,23 +131,87 @@ func (p *packed) read(by audit.Algorithms, shard walk.Shard, lazy bool) error {
 	return cmp.Or(contents.Damage(), noFolder(strings.TrimSuffix(p.below, "/")))
 }
 
-// untrusted yields the members that a quick audit will have to compare by content.
+// untrusted yields the members that a quick audit will have to compare by content: those
+// that look changed, and those of a size that a moved file or known damage has.
 func (a *auditor) untrusted(p *packed) iter.Seq[*audit.Item] {
+	other := a.old
+	if other == side(p) {
+		other = a.new
+	}
 	return func(yield func(*audit.Item) bool) {
-		for pair := range audit.Merge(a.old.items(), a.new.items()) {
-			own := pair.New
-			if a.old == side(p) {
-				own = pair.Old
+		var lone audit.Store
+		defer lone.Close()
+		var unmatched sizes // of the other side's files
+		for pair := range audit.Merge(other.items(), p.items()) {
+			theirs, own := pair.Old, pair.New
+			if theirs.IsFile() {
+				other.measure(theirs)
 			}
-			if pair.Old.IsFile() && pair.New.IsFile() {
-				a.old.measure(pair.Old)
-				if a.new.measure(pair.New); audit.LooksUnchanged(pair) {
-					continue
-				}
+			if other == a.new {
+				pair.Old, pair.New = own, theirs
 			}
-			if own != nil && !yield(own) {
+			bothFiles := theirs.IsFile() && own.IsFile()
+			if bothFiles && audit.LooksUnchanged(pair) {
+				continue
+			}
+			if theirs.IsFile() {
+				unmatched = append(unmatched, theirs.Size)
+			}
+			if bothFiles && !yield(own) {
 				return
 			}
+			if !bothFiles && own.IsFile() {
+				a.must(lone.Add(own))
+			}
+		}
+		wanted := unmatched.with(a.known.badSizes())
+		for i := range lone.Items() {
+			if wanted.mayHave(i.Size) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// withUnreached stands an unreadable item in for one that a damaged archive seems to lack.
+func (a *auditor) withUnreached(p audit.Pair) audit.Pair {
+	standIn := func(s side, own, other *audit.Item) *audit.Item {
+		if archive, is := s.(*packed); own == nil && is && archive.contents.Partial() {
+			return &audit.Item{Entry: manifest.Entry{Name: other.Name, Kind: other.Kind}, Err: errUnreached}
+		}
+		return own
+	}
+	return audit.Pair{Old: standIn(a.old, p.Old, p.New), New: standIn(a.new, p.New, p.Old)}
+}
+
+// skipNestedFolders leaves out the middle of each chain of folders that only one side has:
+// a/b and a/b/c, of a/b/c/file. Nothing is said of them, and as one name in an archive
+// implies them all, keeping them would take memory by the square of its depth.
+func (a *auditor) skipNestedFolders(pairs iter.Seq[audit.Pair]) iter.Seq[audit.Pair] {
+	if len(a.archives) == 0 {
+		return pairs
+	}
+	return func(yield func(audit.Pair) bool) {
+		var folder *audit.Item // the last item, if it is such a folder
+		var held *audit.Pair   // its pair, if the one before was its parent's
+		for p := range pairs {
+			i, lone := p.Either(), p.Old == nil || p.New == nil
+			inFolder := lone && folder != nil && audit.Parent(i.Name) == folder.Name && !i.Unwatched()
+			if held != nil && !inFolder && !yield(*held) {
+				return
+			}
+			folder, held = nil, nil
+			if lone && i.Kind == manifest.Dir && i.Err == nil {
+				folder = i
+			}
+			if folder != nil && inFolder {
+				held = &audit.Pair{Old: p.Old, New: p.New}
+			} else if !yield(p) {
+				return
+			}
+		}
+		if held != nil {
+			yield(*held)
 		}
 	}
 }

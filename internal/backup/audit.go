@@ -101,7 +101,7 @@ func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	if request.Contained {
 		a.findContained()
 	} else {
-		a.compare(a.plan(a.pairs(request.Shard)))
+		a.compare(a.plan(a.skipNestedFolders(a.pairs(request.Shard))))
 		a.settleStrays()
 	}
 	a.saveFindings()

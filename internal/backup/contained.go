@@ -43,7 +43,7 @@ func (a *auditor) findContained() {
 			p.New.Name = p.Old.Name
 		}
 		if a.ctx.Err() == nil {
-			a.report(a.known.judge(p))
+			a.report(a.known.judge(a.withUnreached(p)))
 		}
 	}
 }

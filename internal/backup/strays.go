@@ -65,7 +65,7 @@ func (a *auditor) settleStrays() {
 		// A plain list knows no links or directories, so it neither lacks nor gains any.
 		i, otherIsPlain := p.Either(), p.Old == nil && a.old.plain() || p.New == nil && a.new.plain()
 		if lone := p.Old == nil || p.New == nil; !lone || i.Err != nil || i.IsFile() || !i.Unwatched() && !otherIsPlain {
-			a.report(a.known.judge(p))
+			a.report(a.known.judge(a.withUnreached(p)))
 			a.totals.Unrelated = a.common == 0 && (a.old.plain() || a.new.plain() || len(a.archives) > 0)
 		}
 	}
