@@ -127,5 +127,5 @@ func onlyForCheck(c *Claim) string {
 	} else if c.ETag {
 		what = "an S3 upload's parts"
 	}
-	return "this digest is of " + what + ", so only 'kdigest check' can verify it"
+	return "this digest is of " + what + ", so only 'kdigest check' can verify it, on files that are unpacked"
 }

@@ -1,17 +1,19 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"iter"
-	"os"
 	"path"
 	"slices"
 	"sort"
 	"strings"
 
+	"github.com/kdigest/kdigest/internal/archive"
 	"github.com/kdigest/kdigest/internal/audit"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -23,7 +25,8 @@ var errNoList = errors.New("no checksum list was found in it")
 type delivery struct {
 	*checker
 	*listing.Delivery
-	whole  *List // stands for the tree itself
+	packed *archive.Unpacked // if it is an archive
+	whole  *List             // stands for the tree itself
 	choice *choice
 	yield  func(queue.Job, ticket) bool
 	going  bool
@@ -40,25 +43,45 @@ type delivery struct {
 	rooted    audit.Places
 }
 
-// deliver reports whether the run goes on.
-func (k *checker) deliver(root string, choice *choice, yield func(queue.Job, ticket) bool) bool {
-	d := &delivery{checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true, bags: map[string]*bag{}, trees: map[string]bool{},
-		histories: map[string]*mhl.History{}, rooted: audit.Places{}}
-	if d.Delivery, d.whole.Err = new(listing.Disk).Survey(root, k.exclude, k.Recursive); d.whole.Err == nil {
-		d.check()
-		d.entries.Close()
-		d.Delivery.Close()
+// deliver takes a directory, or else the archive of that name. It reports whether the run goes on.
+func (k *checker) deliver(root string, a *archive.Archive, choice *choice, yield func(queue.Job, ticket) bool) bool {
+	d := &delivery{
+		checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true,
+		bags: map[string]*bag{}, trees: map[string]bool{}, histories: map[string]*mhl.History{}, rooted: audit.Places{},
 	}
-	d.emit(step{list: d.whole, kind: endOfList})
+	d.whole.Err = d.survey(root, a)
+	d.emit(step{kind: endOfList, list: d.whole})
 	return d.going
 }
 
+func (d *delivery) survey(root string, a *archive.Archive) (err error) {
+	disk := new(listing.Disk)
+	if a != nil {
+		if d.packed, err = d.unpack(a); err != nil {
+			return err
+		}
+		defer d.packed.Close()
+		root, disk.Unpacked = a.Name, d.packed
+	}
+	if d.Delivery, err = disk.Survey(root, d.exclude, d.seeksLists()); err != nil {
+		return err
+	}
+	defer d.Delivery.Close()
+	defer d.entries.Close()
+	if err = d.check(); a != nil {
+		err = cmp.Or(d.packed.Damage(), err)
+	}
+	return err
+}
+
+// seeksLists reports whether any list counts, and not only a bag or a history at the root.
+func (d *delivery) seeksLists() bool { return d.Recursive || d.packed != nil }
+
 func (d *delivery) emit(s step) { d.going = d.going && d.yield(queue.Job{}, ticket{step: &s}) }
 
-func (d *delivery) check() {
+func (d *delivery) check() error {
 	if len(d.Bags) > 0 && (d.Options.Dir != "" || d.listOptions.Key != nil) {
-		d.whole.Err = errors.New("a bag is validated where it lies, and has no keyed digests, so neither -C nor --key-file applies")
-		return
+		return errors.New("a bag is validated where it lies, and has no keyed digests, so neither -C nor --key-file applies")
 	}
 	for _, name := range d.Delivery.Lists {
 		if d.going {
@@ -75,21 +98,27 @@ func (d *delivery) check() {
 			d.gatherBag(b)
 		}
 	}
-	if d.entries.Sort(); d.Recursive && d.hasUncovered() {
+	d.entries.Sort()
+	if d.seeksLists() && d.hasUncovered() {
 		d.gatherByContent()
 	}
 	if len(d.lists) == 0 {
-		d.whole.Err = errNoList
-		return
+		return errNoList
+	}
+	if d.packed != nil {
+		if err := d.hashMembers(); err != nil {
+			return err
+		}
 	}
 	for file, claims := range d.pairs() {
 		if d.visit(file, claims); !d.going {
-			return
+			return nil
 		}
 	}
 	for _, b := range d.Bags {
-		d.emit(step{list: d.whole, kind: endOfPayload, payloadOf: d.bags[b.Prefix]})
+		d.emit(step{kind: endOfPayload, list: d.whole, payloadOf: d.bags[b.Prefix]})
 	}
+	return nil
 }
 
 // isUncovered reports whether it is to be said of a file without an entry that no list has it.
@@ -144,7 +173,8 @@ func (d *delivery) gatherByContent() {
 func (d *delivery) gather(l *List, dir string, options listing.Options, place func(*step) (ok bool)) {
 	l.partial, l.firstLine = true, d.lines
 	d.lists = append(d.lists, l)
-	if info, err := os.Stat(l.Name); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+	options.Composites = options.Composites && d.packed == nil
+	if kind, _, err := d.Disk().Space().Look(l.Name, true); err == nil && kind == walk.Other {
 		l.Err = queue.ErrKind
 	} else if r, ok := d.open(l, d.Disk().Dir(d.Path(dir)), options); ok {
 		if h := l.source.History(); h != nil {
@@ -305,7 +335,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 	if b != nil && listing.IsPayload(name[len(b.Prefix):]) {
 		s.payloadOf = b
 	}
-	d.going = d.going && d.yield(queue.Job{Path: d.Path(name), Algorithms: by, Accept: queue.StoredFile}, ticket{step: &s})
+	d.read(&s, queue.Job{Path: d.Path(name), Algorithms: by, Accept: queue.StoredFile})
 }
 
 // bagOf returns the bag that a name lies in, or nil.

@@ -25,7 +25,14 @@ func (k *checker) lists(lists []string) error {
 				name = root
 			}
 			if name != "-" && (k.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !k.readsHistoryElsewhere(name)) {
-				if !k.deliver(name, choice, yield) {
+				if !k.deliver(name, nil, choice, yield) {
+					return
+				}
+				continue
+			}
+			if a := k.openArchive(name); a != nil {
+				going := k.deliver(name, a, choice, yield)
+				if a.Close(); !going {
 					return
 				}
 				continue

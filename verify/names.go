@@ -53,7 +53,7 @@ func (k *checker) resolver() func(*step) queue.Job {
 	exclude := k.exclude.Matcher()
 	return func(s *step) queue.Job {
 		outside := s.kind == outsideName
-		if !outside && (!leadsNowhere(s.file.Err) || walk.Exists(s.job.Path)) {
+		if s.hashed || !outside && (!leadsNowhere(s.file.Err) || walk.Exists(s.job.Path)) {
 			return queue.Job{}
 		}
 		l := s.list

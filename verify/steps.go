@@ -55,6 +55,7 @@ type step struct {
 	reading, partOf reading // a composite entry has the first, and each of its jobs the second
 
 	stream     bool // the file can be read only once
+	hashed     bool // it is an archive's, and no job can read it
 	literal    bool // its name can mean no other file
 	doubt      bool // it was not found, yet may be there
 	unopenable bool
@@ -168,7 +169,7 @@ func (s *step) take(r *queue.Result) {
 
 // settleAlgorithm returns a job if the file was read by a guess that has been ruled out.
 func (k *checker) settleAlgorithm(s *step) queue.Job {
-	if s.stream || s.file.Digests == nil || !s.listed.Guessed && s.others == nil {
+	if s.stream || s.hashed || s.file.Digests == nil || !s.listed.Guessed && s.others == nil {
 		return queue.Job{}
 	}
 	var by audit.Algorithms

@@ -30,6 +30,9 @@ type Options struct {
 	// Lazy leaves files for [Contents.Hash]: all where the archive can be skipped through,
 	// the sparse ones of a compressed file, and none of a stream.
 	Lazy bool
+	// Keep, if set, sees each file's name and start, and chooses those whose content
+	// [Unpacked.Open] is to have. It is called from one goroutine at a time.
+	Keep func(name string, head []byte) bool
 }
 
 // Contents are what extracting an archive would leave. Close them.
@@ -42,6 +45,9 @@ type Contents struct {
 	damage  error
 	records audit.Store
 	members []slot
+
+	kept      map[int][]byte // by member; nil if it was too large
+	keptBytes int64
 
 	// latest has the last member of each name, but for the newest members. They wait in
 	// recent, as a table that is filled between reads never stays in the cache.
@@ -72,7 +78,7 @@ const (
 // Read goes through the archive, which must stay open while its Contents are. Its error
 // means that no member can be relied on; see also [Contents.Damage].
 func (a *Archive) Read(ctx context.Context, options Options) (*Contents, error) {
-	c := &Contents{Options: options, archive: a, seeds: [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	c := &Contents{Options: options, archive: a, kept: map[int][]byte{}, seeds: [...]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 	if err := c.read(ctx); err != nil {
 		c.Close()
 		return nil, c.named(err)
@@ -96,6 +102,7 @@ func (c *Contents) read(ctx context.Context) (err error) {
 	eager := !c.archive.skippable()
 	c.Lazy = c.Lazy && c.archive.info != nil
 	c.damage, err = c.pass(ctx, func(_ int, m *member) bool { return eager && !m.sparse || m.wanted && !c.Lazy }, c.add)
+	c.Keep = nil
 	if err == nil {
 		err = c.index()
 	}
@@ -264,6 +271,9 @@ func (c *Contents) hash(ctx context.Context, needed func(n int) bool) error {
 	}
 	return nil
 }
+
+// ErrUnreached is for a name that a [Contents.Partial] archive does not seem to have.
+var ErrUnreached = errors.New("it may be in the part of the archive that cannot be read")
 
 // Partial reports whether the archive may have members that are not among the Contents.
 func (c *Contents) Partial() bool { return c.damage != nil }

@@ -47,16 +47,7 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 				misnamed = fmt.Errorf("%s cannot be read: %w", console.Name(m.Name), m.Err)
 			}
 			c.place(m)
-			job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
-			if m.IsFile() && !m.hardLink && m.Err == nil && choose(n, m) {
-				var content queue.Job
-				if content, m.Err = w.content(); m.Err == nil {
-					job.Algorithms, job.Reader, job.Range = c.Algorithms, content.Reader, content.Range
-				}
-			} else if m.Err == nil {
-				m.Err = w.skip()
-			}
-			if !yield(job, m) {
+			if !yield(c.jobFor(w, n, m, choose), m) {
 				return
 			}
 		}
@@ -90,6 +81,28 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 		end = nil
 	}
 	return cmp.Or(s.err, end, misnamed), c.archive.unchanged()
+}
+
+// jobFor moves the walker past a member, or else returns the job that will.
+func (c *Contents) jobFor(w walker, n int, m *member, choose func(int, *member) bool) queue.Job {
+	job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
+	hasContent := m.IsFile() && !m.hardLink && m.Err == nil
+	chosen := hasContent && choose(n, m)
+	var content queue.Job
+	if chosen || hasContent && c.Keep != nil {
+		content, m.Err = w.content()
+	}
+	if hasContent && c.Keep != nil && m.Err == nil {
+		content, m.Err = c.keep(n, m, content)
+	}
+	switch {
+	case m.Err != nil:
+	case chosen:
+		job.Algorithms, job.Reader, job.Range = c.Algorithms, content.Reader, content.Range
+	default:
+		m.Err = w.skip()
+	}
+	return job
 }
 
 func (c *Contents) newWalker(s *source) (walker, error) {

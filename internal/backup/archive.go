@@ -17,8 +17,6 @@ import (
 	"github.com/kdigest/kdigest/queue"
 )
 
-var errUnreached = errors.New("it may be in the part of the archive that cannot be read")
-
 // A packed side is an archive. Its members come in any order, so it is read through
 // before the comparison, and is then much like a snapshot.
 type packed struct {
@@ -176,8 +174,8 @@ func (a *auditor) untrusted(p *packed) iter.Seq[*audit.Item] {
 // withUnreached stands an unreadable item in for one that a damaged archive seems to lack.
 func (a *auditor) withUnreached(p audit.Pair) audit.Pair {
 	standIn := func(s side, own, other *audit.Item) *audit.Item {
-		if archive, is := s.(*packed); own == nil && is && archive.contents.Partial() {
-			return &audit.Item{Entry: manifest.Entry{Name: other.Name, Kind: other.Kind}, Err: errUnreached}
+		if side, is := s.(*packed); own == nil && is && side.contents.Partial() {
+			return &audit.Item{Entry: manifest.Entry{Name: other.Name, Kind: other.Kind}, Err: archive.ErrUnreached}
 		}
 		return own
 	}
