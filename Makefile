@@ -48,7 +48,7 @@ torture:
 fuzz:
 	go test ./manifest -fuzz Reader -fuzztime 5m
 	go test ./manifest -fuzz ParseDigest -fuzztime 30s
-	for target in JSON MHL Layouts; do go test ./manifest -run '^$$' -fuzz Fuzz$$target -fuzztime 2m || exit; done
+	for target in JSON MHL Layouts; do go test ./manifest -run '^$$' -fuzz Fuzz$$target -fuzztime 2m -fuzzminimizetime 10x || exit; done
 	go test ./internal/mhl -fuzz History -fuzztime 2m
 
 # BENCHFLAGS='-docs docs' rewrites docs/performance.md and the README's figures; '-h' lists the rest.

@@ -142,6 +142,8 @@ func (p *parser) emit(f *fields) {
 		f.name, isURL = pathOfURL(f.name, f.isURL)
 	}
 	switch e, ok := p.entry(f); {
+	case ok && isURL && strings.HasSuffix(e.Name, "/"):
+		p.damaged("this address ends in no file name")
 	case ok && isURL:
 		p.gatherDownload(e)
 	case ok:
