@@ -8,6 +8,7 @@ package archive
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -51,7 +52,10 @@ func Open(name string, cache queue.Cache) (_ *Archive, err error) {
 		a.Close()
 		return nil, err
 	}
-	if a.format = formatOf(a.head); a.format == filetype.Other && a.info != nil {
+	if a.format = formatOf(a.head); a.format == filetype.Gzip && gzipsNoTar(a.head) {
+		a.format = filetype.Other
+	}
+	if a.format == filetype.Other && a.info != nil {
 		a.zipEnd = zipEndOf(a.file, a.info.Size())
 	} else if a.format != filetype.Zip && a.info != nil {
 		if _, err := a.file.Seek(0, io.SeekCurrent); errors.Is(err, unix.ESPIPE) { // as FUSE allows
@@ -111,9 +115,13 @@ func (a *Archive) setFlag(flag int, on bool) error {
 // formatOf takes nothing for an archive that could be a list.
 func formatOf(head []byte) filetype.Format {
 	const record = 20 * blockSize
-	if len(head) >= blockSize && (*header)(head).valid() && bytes.IndexByte(head[:blockSize], 0) >= 0 ||
-		len(head) >= 2*blockSize && len(head) <= record && allZero(head) {
-		return filetype.Tar
+	if len(head) >= blockSize {
+		first := (*header)(head)
+		intact := first.valid() && bytes.IndexByte(first[:], 0) >= 0
+		empty := len(head) >= 2*blockSize && len(head) <= record && allZero(head)
+		if intact || empty || first.recognisable() {
+			return filetype.Tar
+		}
 	}
 	switch format := filetype.Of(head).Format; {
 	case format == filetype.Tar:
@@ -122,6 +130,16 @@ func formatOf(head []byte) filetype.Format {
 		return format
 	}
 	return filetype.Other
+}
+
+// gzipsNoTar reports whether what is compressed begins as something else, such as a list.
+func gzipsNoTar(head []byte) bool {
+	unpacked, err := gzip.NewReader(bytes.NewReader(head))
+	if err != nil {
+		return false
+	}
+	start, err := io.ReadAll(io.LimitReader(unpacked, 2*blockSize))
+	return err == nil && formatOf(start) != filetype.Tar
 }
 
 func allZero(b []byte) bool { return bytes.Count(b, []byte{0}) == len(b) }
@@ -154,7 +172,7 @@ func (a *Archive) Advice() error {
 	case kind.Unpack != "":
 		return fmt.Errorf("this is %s, which kdigest does not unpack; %s", kind.What, a.pipe(kind.Unpack))
 	case a.zipEnd != nil && little.Uint16(a.zipEnd[4:]) > 0: // its disk's number
-		return errors.New("this is the last part of a split zip archive, which kdigest reads only once it is joined")
+		return errLastPart
 	case a.zipEnd != nil:
 		return errors.New("this is a zip archive that is damaged at its start, or has a program there; " + a.pipe("bsdtar -cf - @"))
 	}
@@ -175,6 +193,8 @@ func (a *Archive) refusal() error {
 		return advice
 	case len(a.head) == 0:
 		return errors.New("it is empty, and so no archive")
+	case kind.Format == filetype.Gzip:
+		return errNotTar
 	case kind.What != "":
 		return fmt.Errorf("this is %s, which kdigest does not read as an archive", kind.What)
 	}

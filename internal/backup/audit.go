@@ -101,7 +101,7 @@ func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	if request.Contained {
 		a.findContained()
 	} else {
-		a.compare(a.plan(a.pairs(request.Shard)))
+		a.compare(a.plan(a.skipNestedFolders(a.pairs(request.Shard))))
 		a.settleStrays()
 	}
 	a.saveFindings()
@@ -169,7 +169,7 @@ func noFolder(subtree string) error {
 }
 
 func isHistory(name string) bool {
-	_, is := mhl.RootOf(name)
+	_, is := mhl.RootOf(walk.Mounted{}, name)
 	return is
 }
 
