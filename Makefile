@@ -34,7 +34,7 @@ lint:
 	go vet -tags purego ./digest/... && build/staticcheck -tags purego ./digest/...
 	cd digest/internal/lanes/_asm && go vet . && "$(CURDIR)/build/staticcheck" .
 
-# The tests of internal/backup use go-fuse, which does not build for 32 bits.
+# The tests of internal/job/backup use go-fuse, which does not build for 32 bits.
 cross:
 	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./digest/... ./queue/... ./ring $$(go list ./internal/... | grep -v /backup) || exit; done
 	GOARCH=arm64 go test -exec qemu-aarch64 ./digest/... ./manifest
@@ -49,7 +49,7 @@ fuzz:
 	go test ./manifest -fuzz Reader -fuzztime 5m
 	go test ./manifest -fuzz ParseDigest -fuzztime 30s
 	for target in JSON MHL Layouts; do go test ./manifest -run '^$$' -fuzz Fuzz$$target -fuzztime 2m -fuzzminimizetime 10x || exit; done
-	go test ./internal/mhl -fuzz History -fuzztime 2m
+	go test ./internal/listing/ascmhl -fuzz History -fuzztime 2m
 	for target in Deflate64 Zip Tar PaxAndSparse; do go test ./internal/archive -run '^$$' -fuzz Fuzz$$target -fuzztime 1m || exit; done
 
 # BENCHFLAGS='-docs docs' rewrites docs/performance.md and the README's figures; '-h' lists the rest.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -63,11 +63,11 @@ func afterTenYears(w workload) string {
 // writeNights gives a snapshot the generations that updates would have, and returns their size.
 func writeNights(snapshot string, w workload) (size int64) {
 	h, head := must(history.Open(snapshot)), history.Head{Seal: history.Seal(snapshot), Algorithm: "sha256"}
-	entry := func(file, night int) *audit.Item {
+	entry := func(file, night int) *compare.Item {
 		sum := sha256.Sum256([]byte(strconv.Itoa(night*million + file)))
-		return &audit.Item{Entry: manifest.Entry{
+		return &compare.Item{Entry: manifest.Entry{
 			Name: must(filepath.Rel(w.tree, w.files[file])), Size: 5_000_000, ModTime: time.Unix(1.4e9+86400*int64(night), int64(file)),
-			Algorithms: audit.Algorithms{digest.Builtin("sha256")}, Digests: [][]byte{sum[:]},
+			Algorithms: compare.Algorithms{digest.Builtin("sha256")}, Digests: [][]byte{sum[:]},
 		}}
 	}
 	check(h.First(head, million, time.Now()))

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/afalg"
+	"github.com/kdigest/kdigest/internal/linux/afalg"
 	"golang.org/x/sys/unix"
 )
 

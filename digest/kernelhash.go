@@ -7,7 +7,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/kdigest/kdigest/internal/afalg"
+	"github.com/kdigest/kdigest/internal/linux/afalg"
 	"golang.org/x/sys/unix"
 )
 

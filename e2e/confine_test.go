@@ -12,8 +12,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/kdigest/kdigest/internal/disk"
 	"github.com/kdigest/kdigest/internal/kerneltest"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"golang.org/x/sys/unix"
 )
 

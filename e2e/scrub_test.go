@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 )
 
 // scrubHasMark reports whether a scrub has saved a place inside a file.

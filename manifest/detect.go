@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/mhl"
 )
 
 // An opener returns its format if a line shows it, and otherwise nil. It may look

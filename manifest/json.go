@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/listtext"
+	"github.com/kdigest/kdigest/internal/format/listtext"
 )
 
 // This file reads listings in JSON by what their members are called, as a table is read by its

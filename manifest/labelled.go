@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 )
 
 // labelled is a note about a file, in lines such as "MD5: DIGEST" and "Size: 3". The

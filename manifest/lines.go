@@ -7,7 +7,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/kdigest/kdigest/internal/listtext"
+	"github.com/kdigest/kdigest/internal/format/listtext"
 )
 
 const bufferSize = 64 << 10

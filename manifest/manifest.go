@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A Kind is a type of entry. Only snapshots have other kinds than File.
@@ -49,8 +49,7 @@ type Entry struct {
 	Beside bool
 	// Claim is nil for most entries.
 	Claim *Claim
-	// Meta is what a snapshot of format 2 has of modes, owners and attributes, or nil. It
-	// is for kdigest's own commands.
+	// Meta is what a snapshot of format 2 has of modes, owners and attributes, or nil.
 	Meta *meta.Data
 
 	blocks uint32 // BSD sum's count of KiB, plus one

@@ -3,10 +3,10 @@ package manifest
 import (
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/mhl"
 )
 
-// readMHL reads one Media Hash List. A history of them is for package listing to merge.
+// readMHL reads one Media Hash List. A history of them is for package verify to merge.
 func (p *parser) readMHL() {
 	err := mhl.Read(p.lines.in, p.algorithms.Encoding != "", func(r mhl.Record) bool {
 		if p.at = r.Line; r.Fault != "" {
@@ -40,25 +40,4 @@ func (p *parser) emitMHL(r mhl.Record) {
 	default:
 		p.damaged("this file has no digest")
 	}
-}
-
-// ReadHistory is for kdigest's own commands. It returns a Reader of records that have been merged.
-func ReadHistory(h *mhl.History, options Options) *Reader {
-	r := NewReader(nil, options)
-	r.history = h
-	return r
-}
-
-func (p *parser) readHistory() {
-	for n, r := range p.history.Files {
-		if p.at = n + 1; len(r.Sums) == 0 {
-			p.damaged(r.Path + " has no digest that has not failed")
-		} else {
-			p.emitMHL(r)
-		}
-		if !p.going() {
-			return
-		}
-	}
-	p.err = p.history.Damage
 }

@@ -1,7 +1,7 @@
 package manifest
 
 import (
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 )
 
 // A mixture is the format of lists whose lines each stand alone: GNU's, BSD's, SFV

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
 )
 
 const webPage = "this looks like a web page, not a checksum list; did the download fail?"

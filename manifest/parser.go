@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 )
 
 // A format reads the lines of one family of lists, and reports entries and problems

@@ -6,10 +6,9 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/listtext"
-	"github.com/kdigest/kdigest/internal/meta"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/listtext"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // Options say what is known of a list besides its content.
@@ -48,7 +47,6 @@ func CheckEncoding(name string) error { return listtext.CheckEncoding(name) }
 // A Reader reads one list, once.
 type Reader struct {
 	source   io.Reader
-	history  *mhl.History // in its place
 	lines    lineReader
 	resolver resolver
 
@@ -84,10 +82,6 @@ func (r *Reader) Entries() iter.Seq[Entry] {
 // is neither an entry nor a comment. Call [Reader.Err] afterwards.
 func (r *Reader) All() iter.Seq2[Entry, *Problem] {
 	return func(yield func(Entry, *Problem) bool) {
-		if r.history != nil {
-			newParser(r, nil, yield).run((*parser).readHistory)
-			return
-		}
 		head := r.lines.sniff(r.source, r.resolver.Encoding)
 		read, what := r.documentReader(head), otherThanList(head)
 		switch {
@@ -137,5 +131,5 @@ func (r *Reader) Warnings() []string { return r.warnings }
 func (r *Reader) Snapshot() *digest.Algorithm { return r.snapshot }
 
 // Root returns the metadata of the tree's root once a snapshot of format 2 has given an
-// entry or ended, and nil for any other list. It is for kdigest's own commands.
+// entry or ended, and nil for any other list.
 func (r *Reader) Root() *meta.Data { return r.root }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 )
 
 // byLength is the likeliest algorithm for each size of digest.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // This file has the lines that format 2 puts before each entry.

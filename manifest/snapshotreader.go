@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // isSnapshot reports whether head is the start of a snapshot, perhaps a damaged one.

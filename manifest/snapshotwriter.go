@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A SnapshotWriter writes a snapshot: a GNU list whose comment lines carry sizes,
@@ -34,7 +34,7 @@ func NewSnapshotWriter(w io.Writer, algorithm *digest.Algorithm) *SnapshotWriter
 }
 
 // NewMetadataWriter begins a snapshot of format 2, which also has each entry's Meta, and
-// entries that are Special. It is for kdigest's own commands.
+// entries that are Special.
 func NewMetadataWriter(w io.Writer, algorithm *digest.Algorithm, root *meta.Data) *SnapshotWriter {
 	s := newSnapshotWriter(w, algorithm, metadataVersion)
 	s.line, s.err = appendMeta(nil, root)

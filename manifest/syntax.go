@@ -3,8 +3,8 @@ package manifest
 import (
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/listtext"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/listtext"
 )
 
 // A syntax takes apart the lines that stand alone, such as GNU's and BSD's. It reads no other

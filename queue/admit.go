@@ -3,7 +3,7 @@ package queue
 import (
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"golang.org/x/sys/unix"
 )
 

@@ -3,7 +3,7 @@ package queue
 import (
 	"runtime"
 
-	"github.com/kdigest/kdigest/internal/limits"
+	"github.com/kdigest/kdigest/internal/linux/limits"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )

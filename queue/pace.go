@@ -3,7 +3,7 @@ package queue
 import (
 	"time"
 
-	"github.com/kdigest/kdigest/internal/throttle"
+	"github.com/kdigest/kdigest/internal/linux/throttle"
 	"golang.org/x/time/rate"
 )
 

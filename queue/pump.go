@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/sys/unix"
 )

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 

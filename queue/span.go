@@ -4,7 +4,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 )
 
 // This file cuts a job's range out of what its source reads, which begins and ends where

@@ -9,7 +9,7 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"

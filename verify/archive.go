@@ -7,7 +7,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/archive"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -42,7 +42,7 @@ func (d *delivery) unpack(a *archive.Archive) (*archive.Unpacked, error) {
 		return nil, err
 	}
 	contents, err := a.Read(d.ctx, archive.Options{
-		Queue: d.Queue, Algorithms: audit.Algorithms{likeliest}, Encoding: d.List.Encoding, Lazy: true,
+		Queue: d.Queue, Algorithms: compare.Algorithms{likeliest}, Encoding: d.List.Encoding, Lazy: true,
 		Keep: func(name string, head []byte) bool { return listing.MayNeed(name, head, d.listOptions) },
 	})
 	if err != nil {
@@ -58,7 +58,7 @@ func (d *delivery) unpack(a *archive.Archive) (*archive.Unpacked, error) {
 // hashMembers takes the algorithms of all entries. Where one is a guess by which no file of
 // its list matches, it goes through the archive again for the others of that length.
 func (d *delivery) hashMembers() error {
-	var by audit.Algorithms
+	var by compare.Algorithms
 	for listed := range d.entries.Items() {
 		by = by.With(listed.Algorithms...)
 	}
@@ -75,7 +75,7 @@ func (d *delivery) hashMembers() error {
 }
 
 // settleGuesses returns the rivals of those that stay open, though a file is there to try.
-func (d *delivery) settleGuesses() (rivals audit.Algorithms) {
+func (d *delivery) settleGuesses() (rivals compare.Algorithms) {
 	open := map[*List]*digest.Algorithm{}
 	for _, claims := range d.pairs() {
 		for _, c := range claims {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -72,7 +72,7 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 	b.fetch = &List{Name: b.name, firstLine: d.lines}
 	d.lists, d.lines = append(d.lists, b.fetch), d.lines+1
 	for _, name := range b.Fetched {
-		if err := d.entries.Add(&audit.Item{Entry: manifest.Entry{Name: b.Prefix + name, Size: -1, Line: d.lines}}); err != nil {
+		if err := d.entries.Add(&compare.Item{Entry: manifest.Entry{Name: b.Prefix + name, Size: -1, Line: d.lines}}); err != nil {
 			d.fail(err)
 		}
 	}
@@ -80,8 +80,8 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 
 // vetForBag holds a name in a bag to the bag's rules, and returns the claims that
 // are to be verified.
-func (d *delivery) vetForBag(b *bag, name string, file *audit.Item, claims []claim) []claim {
-	inBag, shown := name[len(b.Prefix):], audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}
+func (d *delivery) vetForBag(b *bag, name string, file *compare.Item, claims []claim) []claim {
+	inBag, shown := name[len(b.Prefix):], compare.Item{Entry: manifest.Entry{Name: d.Path(name)}}
 	refuse := func(c claim, damaged bool, why string) {
 		d.emit(step{list: c.list, kind: badLine, problem: &manifest.Problem{Line: c.listed.Line, Damaged: damaged, Reason: inBag + why}})
 	}
@@ -104,7 +104,7 @@ func (d *delivery) vetForBag(b *bag, name string, file *audit.Item, claims []cla
 	case !listing.IsPayload(inBag) || b.PayloadManifests() == 0:
 	case file == nil && len(claims) == 0: // only fetch.txt has it
 		b.skipped()
-		d.emit(step{list: b.fetch, listed: shown, literal: true, file: audit.Item{Err: errNotFetched}})
+		d.emit(step{list: b.fetch, listed: shown, literal: true, file: compare.Item{Err: errNotFetched}})
 	case manifests == 0 && file != nil:
 		b.skipped()
 		d.emit(step{list: d.whole, file: shown, kind: unlistedFile})
@@ -114,7 +114,7 @@ func (d *delivery) vetForBag(b *bag, name string, file *audit.Item, claims []cla
 	return claims
 }
 
-func (b *bag) count(file *audit.Item) {
+func (b *bag) count(file *compare.Item) {
 	b.payload.Bytes += file.Size
 	b.payload.Files++
 	if file.Err != nil {

@@ -7,11 +7,11 @@ import (
 	"path"
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/gittree"
-	"github.com/kdigest/kdigest/internal/longpath"
-	"github.com/kdigest/kdigest/internal/parts"
-	"github.com/kdigest/kdigest/internal/requeue"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/compare/requeue"
+	"github.com/kdigest/kdigest/internal/composite"
+	"github.com/kdigest/kdigest/internal/composite/gitid"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -89,7 +89,7 @@ func (s *step) mayBeComposite() bool {
 	if claim == nil || claim.Parts != manifest.AnyParts || s.stream || s.job.Range != nil || s.file.Digests == nil {
 		return false
 	}
-	if same, _ := audit.SameContent(&s.listed, &s.file); same {
+	if same, _ := compare.SameContent(&s.listed, &s.file); same {
 		return false
 	}
 	s.job.Algorithms = s.listed.Algorithms
@@ -103,14 +103,14 @@ func (k *checker) expand(s *step, yield func(*step) bool) bool {
 	case claim.Tree:
 		return k.readTree(s)
 	case claim.Blob:
-		s.reading = &whole{job: gittree.AsBlob(s.job)}
+		s.reading = &whole{job: gitid.AsBlob(s.job)}
 	case claim.SizeOnly:
 		s.job.Range = new(queue.Range)
 		s.reading = &whole{job: s.job, sizeOnly: true}
 	case claim.ETag:
-		s.reading = parts.AsClaimed(s.job, claim, k.PartSize)
+		s.reading = composite.AsClaimed(s.job, claim, k.PartSize)
 	default:
-		s.reading = parts.InPieces(s.job, claim.Pieces)
+		s.reading = composite.InPieces(s.job, claim.Pieces)
 	}
 	for job := range s.reading.Jobs() {
 		if !yield(&step{job: job, partOf: s.reading}) {
@@ -121,7 +121,7 @@ func (k *checker) expand(s *step, yield func(*step) bool) bool {
 }
 
 func (k *checker) readTree(s *step) bool {
-	request := gittree.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: walk.Options{Exclude: k.exclude.Below(s.listed.Name)}, Queue: k.Queue}
+	request := gitid.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: walk.Options{Exclude: k.exclude.Below(s.listed.Name)}, Queue: k.Queue}
 	// A list cannot be in the tree whose digest it has, so it was put there afterwards.
 	if request.Walk.Own.MarkOpen(1); s.list.Name == "-" {
 		request.Walk.Own.MarkOpen(0)
@@ -156,11 +156,11 @@ func (s *step) assemble() *Parts {
 			file.Err = longpath.Stat(r.job.Path, true, &st)
 			file.Size = st.Size
 		}
-	case *parts.Upload:
-		var etag parts.ETag
+	case *composite.Upload:
+		var etag composite.ETag
 		etag, c.Tried, file.Err = r.Closest(s.listed.Digests[0], s.listed.Claim.Parts)
 		file.Digests[0], file.Size, c.Count, c.Size = etag.Sum, r.Size(), etag.Parts, etag.PartSize
-	case *parts.Piecewise:
+	case *composite.Piecewise:
 		file.Size, c.End, file.Err = r.Sizes()
 		// Pieces that leave a gap could add up to the size of a file that is cut short.
 		if c.Differ = r.Differ; r.Found != nil && file.Size == c.End {
@@ -183,7 +183,7 @@ func (d *delivery) emitComposite(name string, c claim) {
 
 // inListedTree reports whether the digest of a tree covers a file.
 func (d *delivery) inListedTree(name string) bool {
-	for len(d.trees) > 0 && name != "." && path.Base(name) != gittree.Repository {
+	for len(d.trees) > 0 && name != "." && path.Base(name) != gitid.Repository {
 		if name = path.Dir(name); d.trees[name] {
 			return true
 		}

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/archive"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -33,21 +33,21 @@ type delivery struct {
 
 	// entries has those of all lists, named from the root, and with their lines counted
 	// on from list to list.
-	entries audit.Store
+	entries compare.Store
 	lists   []*List
 	lines   int
 	bags    map[string]*bag // by prefix
 	trees   map[string]bool // the directories that a list has a digest of
 	// histories has those of ASC MHL by their roots, and rooted the roots of all that are nested in them too.
-	histories map[string]*mhl.History
-	rooted    audit.Places
+	histories map[string]*ascmhl.History
+	rooted    compare.Places
 }
 
 // deliver takes a directory, or else the archive of that name. It reports whether the run goes on.
 func (k *checker) deliver(root string, a *archive.Archive, choice *choice, yield func(queue.Job, ticket) bool) bool {
 	d := &delivery{
 		checker: k, whole: &List{Name: root, partial: true}, choice: k.below(choice, root), yield: yield, going: true,
-		bags: map[string]*bag{}, trees: map[string]bool{}, histories: map[string]*mhl.History{}, rooted: audit.Places{},
+		bags: map[string]*bag{}, trees: map[string]bool{}, histories: map[string]*ascmhl.History{}, rooted: compare.Places{},
 	}
 	d.whole.Err = d.survey(root, a)
 	d.emit(step{kind: endOfList, list: d.whole})
@@ -122,7 +122,7 @@ func (d *delivery) check() error {
 }
 
 // isUncovered reports whether it is to be said of a file without an entry that no list has it.
-func (d *delivery) isUncovered(file *audit.Item) bool {
+func (d *delivery) isUncovered(file *compare.Item) bool {
 	return file.IsFile() && d.bagOf(file.Name) == nil && !d.IsApparatus(file.Name) && !d.inListedTree(file.Name) && !d.isIgnored(file.Name)
 }
 
@@ -138,7 +138,7 @@ func (d *delivery) isIgnored(name string) bool {
 }
 
 func (d *delivery) hasUncovered() bool {
-	for p := range audit.Merge(d.entries.Items(), d.Files.Items()) {
+	for p := range compare.Merge(d.entries.Items(), d.Files.Items()) {
 		if p.Old == nil && d.isUncovered(p.New) {
 			return true
 		}
@@ -184,7 +184,7 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 			}
 		}
 		for e, problem := range r.All() {
-			s := step{list: l, problem: problem, listed: audit.Item{Entry: e}, literal: r.IsSnapshot()}
+			s := step{list: l, problem: problem, listed: compare.Item{Entry: e}, literal: r.IsSnapshot()}
 			if problem == nil && e.Kind == manifest.File && place(&s) {
 				s.listed.Line += l.firstLine
 				d.lines = max(d.lines, s.listed.Line)
@@ -259,11 +259,11 @@ func (d *delivery) above(dir, name string) string {
 }
 
 // pairs yields each file with the entries for it, and each entry that has no file.
-func (d *delivery) pairs() iter.Seq2[*audit.Item, []claim] {
-	return func(yield func(*audit.Item, []claim) bool) {
+func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
+	return func(yield func(*compare.Item, []claim) bool) {
 		var claims []claim
-		var file *audit.Item
-		for p := range audit.Merge(d.entries.Items(), d.Files.Items()) {
+		var file *compare.Item
+		for p := range compare.Merge(d.entries.Items(), d.Files.Items()) {
 			if len(claims) > 0 && (p.Old == nil || p.Old.Name != claims[0].listed.Name) {
 				if !yield(file, claims) {
 					return
@@ -290,7 +290,7 @@ func (d *delivery) pairs() iter.Seq2[*audit.Item, []claim] {
 }
 
 // visit makes the steps for one name. The file is nil if the walk did not meet it.
-func (d *delivery) visit(file *audit.Item, claims []claim) {
+func (d *delivery) visit(file *compare.Item, claims []claim) {
 	var name string
 	if file != nil {
 		name = file.Name
@@ -299,7 +299,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 	}
 	b := d.bagOf(name)
 	if file != nil && file.Kind == manifest.Dir {
-		d.emit(step{list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name), Kind: file.Kind}, Err: file.Err}, kind: unlistedFile})
+		d.emit(step{list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: d.Path(name), Kind: file.Kind}, Err: file.Err}, kind: unlistedFile})
 		return
 	}
 	if !d.choice.hasBelow(name, d.Path(name)) {
@@ -314,7 +314,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 		if d.Strict || d.rooted.Cover(name) {
 			kind = unlistedFile
 		}
-		d.emit(step{kind: kind, list: d.whole, file: audit.Item{Entry: manifest.Entry{Name: d.Path(name)}}})
+		d.emit(step{kind: kind, list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: d.Path(name)}}})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool {
 		if c.listed.Claim.Composite() {
@@ -326,7 +326,7 @@ func (d *delivery) visit(file *audit.Item, claims []claim) {
 		return
 	}
 	s := step{list: claims[0].list, listed: claims[0].listed, others: claims[1:], literal: true}
-	var by audit.Algorithms
+	var by compare.Algorithms
 	for l, listed := range s.claims {
 		l.guess.Apply(listed)
 		by, s.doubt = by.With(listed.Algorithms...), s.doubt || l.doubts[name]

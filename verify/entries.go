@@ -5,9 +5,9 @@ import (
 	"os"
 	"path"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -21,7 +21,7 @@ func (k *checker) lists(lists []string) error {
 	choice := k.choice()
 	err := k.run(func(yield func(queue.Job, ticket) bool) {
 		for _, name := range lists {
-			if root, isHistory := mhl.RootOf(walk.Mounted{}, name); isHistory && k.Dir == "" && walk.Exists(name) {
+			if root, isHistory := ascmhl.RootOf(walk.Mounted{}, name); isHistory && k.Dir == "" && walk.Exists(name) {
 				name = root
 			}
 			if name != "-" && (k.Recursive && walk.IsDir(name) || listing.IsDelivery(name) && !k.readsHistoryElsewhere(name)) {
@@ -38,7 +38,7 @@ func (k *checker) lists(lists []string) error {
 				continue
 			}
 			if k.readsHistoryElsewhere(name) {
-				name += "/" + mhl.FolderName
+				name += "/" + ascmhl.FolderName
 			}
 			l, dir := &List{Name: name}, cmp.Or(k.Dir, listing.Home(name))
 			if k.Recursive && name != "-" {
@@ -57,7 +57,7 @@ func (k *checker) lists(lists []string) error {
 
 // readsHistoryElsewhere reports whether an operand is a folder whose history is to be held against another.
 func (k *checker) readsHistoryElsewhere(name string) bool {
-	return k.Dir != "" && walk.IsDir(name+"/"+mhl.FolderName)
+	return k.Dir != "" && walk.IsDir(name+"/"+ascmhl.FolderName)
 }
 
 func (k *checker) file(name string, expected manifest.Entry, part *queue.Range) error {
@@ -69,7 +69,7 @@ func (k *checker) file(name string, expected manifest.Entry, part *queue.Range) 
 	}
 	info, err := os.Stat(job.Path)
 	stored := name != "-" && err == nil && (info.Mode().IsRegular() || info.Mode().Type() == os.ModeDevice)
-	file := &step{list: l, listed: audit.Item{Entry: expected}, literal: true, stream: !stored}
+	file := &step{list: l, listed: compare.Item{Entry: expected}, literal: true, stream: !stored}
 	if expected.Claim.Composite() {
 		job = file.locate(job)
 	}
@@ -95,7 +95,7 @@ func (k *checker) readList(l *List, dir string, choice *choice, yield func(queue
 		return true
 	}
 	for e, problem := range r.All() {
-		listed := audit.Item{Entry: e}
+		listed := compare.Item{Entry: e}
 		relative, inside := l.dir.Holds(e.Name)
 		job, t := queue.Job{Accept: queue.StoredFile}, ticket{list: l, literal: r.IsSnapshot() || e.Beside}
 		switch {

@@ -4,7 +4,7 @@ import (
 	"path"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 )
@@ -22,7 +22,7 @@ type List struct {
 	source   *listing.List
 	dir      listing.Dir
 	resolver *listing.Resolver
-	tally    audit.Tally
+	tally    compare.Tally
 	damaged  bool          // a line of it has been reported
 	packed   *listing.Note // what to say if its one file does not match, as that is compressed
 

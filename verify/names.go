@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -43,7 +43,7 @@ func (l *List) resolve(e *manifest.Entry, inside bool) listing.Resolution {
 }
 
 // outside is the problem with an entry that would verify something elsewhere.
-func (l *List) outside(e *audit.Item) *manifest.Problem {
+func (l *List) outside(e *compare.Item) *manifest.Problem {
 	reason := fmt.Sprintf("%s is outside %s; to look for it there, take its folder off with --strip-prefix", e.Name, l.dir.Path(""))
 	return &manifest.Problem{Line: e.Line, Damaged: true, Reason: reason}
 }

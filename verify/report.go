@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -33,7 +33,7 @@ func (k *checker) report(s *step) error {
 	case badLine:
 		k.problem(l, s.problem)
 	case outsideName:
-		l.tally.Fail(audit.Trouble)
+		l.tally.Fail(compare.Trouble)
 		k.problem(l, l.outside(&s.listed))
 	case bagFlaw:
 		k.flaw(l, s.flaw)
@@ -47,7 +47,7 @@ func (k *checker) report(s *step) error {
 
 func (k *checker) send(f Finding, err error) {
 	if err != nil {
-		k.tally.Fail(audit.Trouble)
+		k.tally.Fail(compare.Trouble)
 	}
 	if !k.stopped && !k.yield(f, err) {
 		k.stopped = true
@@ -84,7 +84,7 @@ func (k *checker) problem(l *List, p *manifest.Problem) {
 
 func (k *checker) flaw(l *List, flaw string) {
 	if flaw != "" {
-		k.tally.Fail(audit.Differs)
+		k.tally.Fail(compare.Differs)
 		k.send(Finding{Status: Invalid, Name: l.Name, Path: l.Name, List: l, Err: errors.New(flaw)}, nil)
 	}
 }
@@ -98,14 +98,14 @@ func (k *checker) reportFile(s *step) error {
 	if err != nil {
 		return err
 	}
-	if found.Status == audit.Modified && l.packed != nil {
+	if found.Status == compare.Modified && l.packed != nil {
 		k.note(*l.packed)
-		found.Status, found.Name, f.Path, s.doubt = audit.Missing, l.packed.Listed, l.packed.Listed, true
+		found.Status, found.Name, f.Path, s.doubt = compare.Missing, l.packed.Listed, l.packed.Listed, true
 		s.file.Err, s.file.Digests = syscall.ENOENT, nil
 	}
 	optional := listed.Claim != nil && listed.Claim.Optional && s.others == nil
-	if found.Status == audit.Missing && (k.IgnoreMissing || optional) && !s.doubt {
-		found.Status = audit.Ignored
+	if found.Status == compare.Missing && (k.IgnoreMissing || optional) && !s.doubt {
+		found.Status = compare.Ignored
 	}
 	s.list.tally.Add(found)
 	if !f.tolerated {
@@ -124,16 +124,16 @@ func (k *checker) reportFile(s *step) error {
 }
 
 // judge gives a file the verdict of the first claim that it fails, or else of the last.
-func (s *step) judge() (l *List, listed *audit.Item, found audit.Finding, err error) {
+func (s *step) judge() (l *List, listed *compare.Item, found compare.Finding, err error) {
 	for l, listed = range s.claims {
-		p := audit.Pair{Old: listed, New: &s.file}
+		p := compare.Pair{Old: listed, New: &s.file}
 		switch {
 		case s.kind == unlistedFile || s.kind == toleratedFile:
 			p.Old = nil
 		case s.file.Err != nil && errors.Is(s.file.Err, fs.ErrNotExist) && !s.unopenable:
 			p.New = nil
 		}
-		if found, err = audit.Judge(p, nil); found.Status != audit.OK {
+		if found, err = compare.Judge(p, nil); found.Status != compare.OK {
 			break
 		}
 	}
@@ -141,11 +141,11 @@ func (s *step) judge() (l *List, listed *audit.Item, found audit.Finding, err er
 }
 
 // statusOf has one word for other content, as a check knows no history to tell rot from edits.
-func statusOf(s audit.Status) Status {
+func statusOf(s compare.Status) Status {
 	switch s {
-	case audit.OK, audit.Missing, audit.Ignored, audit.Unreadable:
+	case compare.OK, compare.Missing, compare.Ignored, compare.Unreadable:
 		return Status(s)
-	case audit.New:
+	case compare.New:
 		return Unlisted
 	}
 	return Failed
@@ -155,7 +155,7 @@ func (k *checker) end(l *List) {
 	l.tally.Verifying = len(k.Only) == 0 && !l.partial // with Only, the other lists have nothing to do
 	switch {
 	case l.Err != nil || !l.tally.Vacuous():
-	case l.tally.Count(audit.Ignored) > 0:
+	case l.tally.Count(compare.Ignored) > 0:
 		l.Err = errNoneExists
 	default:
 		l.Err = errNoneChosen

@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"iter"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/compare/requeue"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/requeue"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -20,7 +20,7 @@ import (
 // A claim is what one list says of a file.
 type claim struct {
 	list   *List
-	listed audit.Item
+	listed compare.Item
 }
 
 var errNotFetched = fmt.Errorf("it is only in fetch.txt: %w", fs.ErrNotExist)
@@ -48,7 +48,7 @@ type step struct {
 	problem *manifest.Problem // of a badLine
 	flaw    string            // of a bagFlaw
 
-	listed, file    audit.Item
+	listed, file    compare.Item
 	others          []claim   // on the same file
 	job             queue.Job // without its algorithms, unless it has yet to run
 	payloadOf       *bag
@@ -74,7 +74,7 @@ type ticket struct {
 }
 
 // claims yields each list that names the step's file, with its entry.
-func (s *step) claims(yield func(*List, *audit.Item) bool) {
+func (s *step) claims(yield func(*List, *compare.Item) bool) {
 	for n, going := 0, yield(s.list, &s.listed); going && n < len(s.others); n++ {
 		going = yield(s.others[n].list, &s.others[n].listed)
 	}
@@ -91,11 +91,11 @@ type checker struct {
 	fail    context.CancelCauseFunc
 	yield   func(Finding, error) bool
 	stopped bool // by yield
-	tally   audit.Tally
+	tally   compare.Tally
 }
 
 func newChecker(options Options) (k *checker, err error) {
-	k = &checker{Options: options, tally: audit.Tally{Verifying: true}}
+	k = &checker{Options: options, tally: compare.Tally{Verifying: true}}
 	k.listOptions = listing.Options{Options: options.List, Prefix: listing.NewPrefix(options.StripPrefix), Instead: options.ReadList}
 	k.listOptions.Composites, k.listOptions.SizeOf = true, nil
 	if options.Shards > 0 && (options.Shard < 1 || options.Shard > options.Shards) {
@@ -172,7 +172,7 @@ func (k *checker) settleAlgorithm(s *step) queue.Job {
 	if s.stream || s.hashed || s.file.Digests == nil || !s.listed.Guessed && s.others == nil {
 		return queue.Job{}
 	}
-	var by audit.Algorithms
+	var by compare.Algorithms
 	var job queue.Job
 	for l, listed := range s.claims {
 		again, notes := l.guess.Review(k.ctx, listed, &s.file, s.job, k.Queue)

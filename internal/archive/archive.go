@@ -16,9 +16,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
@@ -180,7 +180,7 @@ func (a *Archive) Advice() error {
 }
 
 func (a *Archive) pipe(command string) string {
-	name := console.Name(a.Name)
+	name := show.Name(a.Name)
 	if a.Name != "-" && strings.HasPrefix(name, "-") {
 		name = "./" + name
 	}

@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/queue"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
@@ -125,7 +125,7 @@ func read(t testing.TB, path string, options Options) (sums, error) {
 	a, err := Open(path, options.Queue.Cache)
 	check(t, err)
 	defer a.Close()
-	options.Algorithms = audit.Algorithms{digest.Builtin("sha256")}
+	options.Algorithms = compare.Algorithms{digest.Builtin("sha256")}
 	c, err := a.Read(t.Context(), options)
 	if err != nil {
 		return nil, err

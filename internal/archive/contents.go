@@ -9,18 +9,18 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/meta"
 	"github.com/kdigest/kdigest/queue"
 )
 
 // Options say how to read an archive.
 type Options struct {
 	Queue      queue.Options
-	Algorithms audit.Algorithms
+	Algorithms compare.Algorithms
 	Prefix     *listing.Prefix // to take off the names, or nil
 	Encoding   string          // of a zip's names that are not UTF-8, or ""
 	Metadata   bool
@@ -43,7 +43,7 @@ type Contents struct {
 
 	archive *Archive
 	damage  error
-	records audit.Store
+	records compare.Store
 	members []slot
 
 	kept      map[int][]byte // by member; nil if it was too large
@@ -176,7 +176,7 @@ func (c *Contents) index() error {
 		}
 		if earlier, has := c.latest[key]; has {
 			if c.members[earlier].flags&stripped != s.flags&stripped {
-				return fmt.Errorf("--strip-prefix gives two members the name %s", console.Name(clean(c.records.At(int(s.record)).Name)))
+				return fmt.Errorf("--strip-prefix gives two members the name %s", show.Name(clean(c.records.At(int(s.record)).Name)))
 			}
 			c.members[earlier].flags |= gone
 		}
@@ -199,7 +199,7 @@ func (c *Contents) follow(target string, self uint32) (origin uint32, err error)
 	path, cut := c.pathOf(target, false)
 	n, has := c.latest[c.key(path)]
 	if !has || c.members[n].flags&stripped != flagIf(cut, stripped) || c.records.At(int(c.members[n].record)).Kind == manifest.Dir {
-		return self, fmt.Errorf("it is a hard link to %s, which no earlier member is", console.Name(target))
+		return self, fmt.Errorf("it is a hard link to %s, which no earlier member is", show.Name(target))
 	}
 	origin = c.members[n].origin
 	c.members[origin].flags |= linked
@@ -208,7 +208,7 @@ func (c *Contents) follow(target string, self uint32) (origin uint32, err error)
 
 // Hash gives digests to the wanted files that lack them and are among some items of
 // [Contents.Sorted], by going through the archive again.
-func (c *Contents) Hash(ctx context.Context, items iter.Seq[*audit.Item]) error {
+func (c *Contents) Hash(ctx context.Context, items iter.Seq[*compare.Item]) error {
 	needed := make([]bool, len(c.members))
 	for i := range items {
 		if i.IsFile() {
@@ -219,7 +219,7 @@ func (c *Contents) Hash(ctx context.Context, items iter.Seq[*audit.Item]) error 
 }
 
 // Rehash replaces the digests by those of other algorithms. It reports false for a stream.
-func (c *Contents) Rehash(ctx context.Context, by audit.Algorithms) (bool, error) {
+func (c *Contents) Rehash(ctx context.Context, by compare.Algorithms) (bool, error) {
 	if c.archive.info == nil {
 		return false, nil
 	}
@@ -264,7 +264,7 @@ func (c *Contents) hash(ctx context.Context, needed func(n int) bool) error {
 	}
 	for n := range due {
 		if due[n] && c.members[n].flags&unread != 0 {
-			if err := update(n, &member{Item: audit.Item{Err: cmp.Or(damage, errChanged)}}); err != nil {
+			if err := update(n, &member{Item: compare.Item{Err: cmp.Or(damage, errChanged)}}); err != nil {
 				return err
 			}
 		}
@@ -295,11 +295,11 @@ func (c *Contents) Damage() error {
 		return nil
 	}
 	i := c.item(first)
-	return c.named(fmt.Errorf("%s cannot be read, first %s: %s", console.Count(count, "member"), console.Name(i.Name), console.Reason(i.Err)))
+	return c.named(fmt.Errorf("%s cannot be read, first %s: %s", show.Count(count, "member"), show.Name(i.Name), show.Reason(i.Err)))
 }
 
 // item returns a member, with its number for a line.
-func (c *Contents) item(n int) *audit.Item {
+func (c *Contents) item(n int) *compare.Item {
 	s := c.members[n]
 	i := c.records.At(int(s.record))
 	if int(s.origin) != n {
@@ -313,9 +313,9 @@ func (c *Contents) item(n int) *audit.Item {
 
 // Files yields the wanted regular files, and the members that could not be read, in the
 // archive's order and with its spelling. Each lasts only until the next.
-func (c *Contents) Files() iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
-		view := new(audit.Item)
+func (c *Contents) Files() iter.Seq[*compare.Item] {
+	return func(yield func(*compare.Item) bool) {
+		view := new(compare.Item)
 		for n, s := range c.members {
 			if s.flags&(wanted|gone) != wanted {
 				continue

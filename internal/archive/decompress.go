@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
 	"github.com/klauspost/compress/zstd"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/kerneltest"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -43,7 +43,7 @@ func predicted(t *testing.T, path string) (restored, error) {
 	a, err := Open(path, 0)
 	check(t, err)
 	defer a.Close()
-	c, err := a.Read(t.Context(), Options{Algorithms: audit.Algorithms{digest.Builtin("sha256")}})
+	c, err := a.Read(t.Context(), Options{Algorithms: compare.Algorithms{digest.Builtin("sha256")}})
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func predicted(t *testing.T, path string) (restored, error) {
 	sorted, err := c.Sorted()
 	check(t, err)
 	tree := restored{}
-	for i := range sorted.Items(func(*audit.Item) bool { return true }) {
+	for i := range sorted.Items(func(*compare.Item) bool { return true }) {
 		switch {
 		case i.Err != nil:
 			return nil, i.Err

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -17,7 +17,7 @@ var errLongName = errors.New("its name or link is longer than the limit of 16 Ki
 
 // A member is what a header says. Its name is as the archive spells it.
 type member struct {
-	audit.Item
+	compare.Item
 	hardLink bool // to the member that Target names
 	sparse   bool
 	misnamed bool // Err casts doubt on the name too, so this may be any file

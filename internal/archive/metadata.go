@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // tarMeta takes an attribute or an ACL that is not in the header to be absent, as it

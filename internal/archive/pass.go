@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -44,7 +44,7 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 				return
 			}
 			if m.limitNames(); m.misnamed && misnamed == nil {
-				misnamed = fmt.Errorf("%s cannot be read: %w", console.Name(m.Name), m.Err)
+				misnamed = fmt.Errorf("%s cannot be read: %w", show.Name(m.Name), m.Err)
 			}
 			c.place(m)
 			if !yield(c.jobFor(w, n, m, choose), m) {

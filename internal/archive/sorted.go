@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A Sorted is an archive's Contents in the order of a walk.
@@ -21,14 +21,14 @@ type Sorted struct {
 
 // Sorted puts the members in order.
 func (c *Contents) Sorted() (*Sorted, error) {
-	var names audit.Store
+	var names compare.Store
 	defer names.Close()
 	for n, s := range c.members {
 		if s.flags&gone != 0 {
 			continue
 		}
 		i := c.records.At(int(s.record))
-		if err := names.Add(&audit.Item{Entry: manifest.Entry{Name: cmp.Or(clean(i.Name), "."), Kind: i.Kind, Line: n}}); err != nil {
+		if err := names.Add(&compare.Item{Entry: manifest.Entry{Name: cmp.Or(clean(i.Name), "."), Kind: i.Kind, Line: n}}); err != nil {
 			return nil, err
 		}
 	}
@@ -42,8 +42,8 @@ func (c *Contents) Sorted() (*Sorted, error) {
 
 // Items yields what a walk would find after extraction, with the directories that
 // names only imply. The caller may rename an item, and rule it out, in keep.
-func (s *Sorted) Items(keep func(*audit.Item) bool) iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
+func (s *Sorted) Items(keep func(*compare.Item) bool) iter.Seq[*compare.Item] {
+	return func(yield func(*compare.Item) bool) {
 		last := ""                       // with a slash, if it is a directory's
 		firstName := map[uint32]string{} // of each file with hard links
 		var files nonDirectories
@@ -51,11 +51,11 @@ func (s *Sorted) Items(keep func(*audit.Item) bool) iter.Seq[*audit.Item] {
 			i := s.item(int(n))
 			i.Name = cmp.Or(clean(i.Name), ".")
 			if blocker := files.above(i); blocker != "" && i.Err == nil {
-				i.Err, i.Digests = fmt.Errorf("it lies in %s, which the archive makes no directory", console.Name(blocker)), nil
+				i.Err, i.Digests = fmt.Errorf("it lies in %s, which the archive makes no directory", show.Name(blocker)), nil
 			}
 			for end := range len(i.Name) {
 				if i.Name[end] == '/' && !strings.HasPrefix(last, i.Name[:end+1]) {
-					if dir := (&audit.Item{Entry: manifest.Entry{Name: i.Name[:end], Kind: manifest.Dir, Size: -1}}); keep(dir) && !yield(dir) {
+					if dir := (&compare.Item{Entry: manifest.Entry{Name: i.Name[:end], Kind: manifest.Dir, Size: -1}}); keep(dir) && !yield(dir) {
 						return
 					}
 				}
@@ -82,7 +82,7 @@ type nonDirectories []string
 
 // above takes each item in turn, and returns the one that is in the place of its directory,
 // or "". No extractor restores a/b as it is named, if a is a file or a link.
-func (names *nonDirectories) above(i *audit.Item) string {
+func (names *nonDirectories) above(i *compare.Item) string {
 	for n := len(*names) - 1; n >= 0; n-- {
 		name := (*names)[n]
 		if rest, begins := strings.CutPrefix(i.Name, name); !begins {

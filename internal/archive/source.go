@@ -8,8 +8,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/throttle"
+	"github.com/kdigest/kdigest/internal/linux/disk"
+	"github.com/kdigest/kdigest/internal/linux/throttle"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )

@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -81,7 +81,7 @@ func (c *Contents) Unpacked() (*Unpacked, error) {
 		return nil, err
 	}
 	u := &Unpacked{Contents: c, root: path.Clean(c.archive.Name), nodes: map[string]*node{"": {kind: walk.Dir}}}
-	for i := range sorted.Items(func(*audit.Item) bool { return true }) {
+	for i := range sorted.Items(func(*compare.Item) bool { return true }) {
 		dir, base := path.Split(i.Name)
 		parent := u.nodes[strings.TrimSuffix(dir, "/")]
 		if parent == nil || parent.kind != walk.Dir || base == ".." || base == "." {
@@ -193,7 +193,7 @@ func (u *Unpacked) Open(path string) (io.ReadCloser, error) {
 }
 
 // File returns the member that a path leads to, with its digests or why it has none.
-func (u *Unpacked) File(path string) *audit.Item {
+func (u *Unpacked) File(path string) *compare.Item {
 	_, n, err := u.find(path, true)
 	switch {
 	case err != nil && u.Partial():
@@ -206,11 +206,11 @@ func (u *Unpacked) File(path string) *audit.Item {
 	default:
 		return u.item(n.member)
 	}
-	return &audit.Item{Err: err}
+	return &compare.Item{Err: err}
 }
 
 // HashBy gives every file digests by these algorithms, among others.
-func (u *Unpacked) HashBy(ctx context.Context, by audit.Algorithms) error {
+func (u *Unpacked) HashBy(ctx context.Context, by compare.Algorithms) error {
 	if slices.ContainsFunc(by, func(a *digest.Algorithm) bool { return !u.Algorithms.Has(a) }) {
 		_, err := u.Rehash(ctx, by)
 		return err

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kdigest/kdigest/internal/listtext"
+	"github.com/kdigest/kdigest/internal/format/listtext"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
 )
 
 const unnamedDriver = "unnamed driver"

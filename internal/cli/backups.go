@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/backup"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/job/backup"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -18,11 +19,11 @@ import (
 // findings prints what a snapshot or an audit reports.
 type findings struct {
 	*invocation
-	unlisted audit.Status // only counted
+	unlisted compare.Status // only counted
 	line     []byte
 }
 
-func (in *invocation) backupOptions(unlisted audit.Status) (backup.Options, *findings) {
+func (in *invocation) backupOptions(unlisted compare.Status) (backup.Options, *findings) {
 	f := &findings{invocation: in, unlisted: unlisted}
 	in.walk.Own.MarkOpen(1)
 	in.walk.Own.MarkOpen(2)
@@ -34,7 +35,7 @@ func (in *invocation) backupOptions(unlisted audit.Status) (backup.Options, *fin
 	}, f
 }
 
-func (in *invocation) warn(name, message string) { in.remark(console.Name(name) + ": " + message) }
+func (in *invocation) warn(name, message string) { in.remark(show.Name(name) + ": " + message) }
 
 // readMedium is the default of the commands that verify a backup.
 func (in *invocation) readMedium() {
@@ -45,14 +46,14 @@ func (in *invocation) readMedium() {
 
 var kindNames = [...]string{manifest.File: "file", manifest.Dir: "directory", manifest.Link: "link"}
 
-func kindName(found audit.Finding) string {
+func kindName(found compare.Finding) string {
 	if found.Kind == manifest.Special {
 		return found.Node.String()
 	}
 	return kindNames[found.Kind]
 }
 
-func (f *findings) report(found audit.Finding) {
+func (f *findings) report(found compare.Finding) {
 	if f.tally.Add(found); found.Status == f.unlisted || f.hushed && !f.tally.Fails(found.Status) {
 		return
 	}
@@ -72,36 +73,36 @@ func (f *findings) report(found audit.Finding) {
 }
 
 // withCause adds why a file is unreadable or suspect.
-func withCause(o console.Object, found audit.Finding) console.Object {
+func withCause(o console.Object, found compare.Finding) console.Object {
 	if found.Files > 0 {
 		o = o.Int("files", int64(found.Files))
 	}
 	switch {
 	case found.Err != nil:
-		return o.Text("error", console.Reason(found.Err))
-	case found.Status == audit.Suspect:
+		return o.Text("error", show.Reason(found.Err))
+	case found.Status == compare.Suspect:
 		return o.Text("reason", whySuspect(found))
 	}
 	return o
 }
 
-func (in *invocation) findingLine(found audit.Finding) string {
+func (in *invocation) findingLine(found compare.Finding) string {
 	word := string(found.Status)
-	if slices.Contains([]audit.Status{audit.Corrupt, audit.Suspect, audit.Unreadable, audit.Missing}, found.Status) {
+	if slices.Contains([]compare.Status{compare.Corrupt, compare.Suspect, compare.Unreadable, compare.Missing}, found.Status) {
 		word = in.Red(word)
 	}
-	line := word + ": " + console.Name(found.Name)
+	line := word + ": " + show.Name(found.Name)
 	switch {
-	case found.Status == audit.Suspect:
+	case found.Status == compare.Suspect:
 		line += " (" + whySuspect(found) + ")"
-	case found.Status == audit.Metadata:
+	case found.Status == compare.Metadata:
 		line += " (" + found.Fields.String() + ")"
 	case found.Fields != 0:
-		line += " (from " + console.Name(found.From) + "; " + found.Fields.String() + ")"
-	case found.Status == audit.Moved:
-		line += " (from " + console.Name(found.From) + ")"
+		line += " (from " + show.Name(found.From) + "; " + found.Fields.String() + ")"
+	case found.Status == compare.Moved:
+		line += " (from " + show.Name(found.From) + ")"
 	case found.Err != nil:
-		line += " (" + console.Reason(found.Err) + ")"
+		line += " (" + show.Reason(found.Err) + ")"
 	case found.Kind != manifest.File:
 		line += " (" + kindName(found) + ")"
 	}
@@ -109,7 +110,7 @@ func (in *invocation) findingLine(found audit.Finding) string {
 }
 
 // counts lists the counts that are not zero.
-func (f *findings) counts(statuses ...audit.Status) string {
+func (f *findings) counts(statuses ...compare.Status) string {
 	var parts []string
 	for _, s := range statuses {
 		if n := f.tally.Count(s); n > 0 {
@@ -121,7 +122,7 @@ func (f *findings) counts(statuses ...audit.Status) string {
 
 func (f *findings) conclude(summary string, resumed int) {
 	if f.Finish(); resumed > 0 {
-		f.remark("resumed: " + console.Count(resumed, "file") + " had been hashed by an interrupted run")
+		f.remark("resumed: " + show.Count(resumed, "file") + " had been hashed by an interrupted run")
 	}
 	f.sum(summary)
 }
@@ -143,10 +144,10 @@ func (in *invocation) snapshot() error {
 	totals, err := backup.Snapshot{
 		Options: options, Dir: in.operands[0], Output: in.output, Accept: in.accept, Force: in.force, Moves: in.moves,
 		Metadata: in.metadata == backup.AlwaysMetadata, Guards: guards, Excludes: in.excludes, DryRun: in.dryRun, ForgetBefore: in.forgetBefore,
-		Reason: console.Reason,
+		Reason: show.Reason,
 		Begin: func(update bool) {
 			if updating = update; !update && !in.json {
-				found.unlisted = audit.Added
+				found.unlisted = compare.Added
 			}
 		},
 		Reported: in.Close,
@@ -154,9 +155,9 @@ func (in *invocation) snapshot() error {
 	if err != nil {
 		return err
 	}
-	changes := found.counts(audit.Corrupt, audit.Unreadable)
+	changes := found.counts(compare.Corrupt, compare.Unreadable)
 	if updating {
-		if changes = found.counts(audit.Added, audit.Changed, audit.Metadata, audit.Dropped, audit.Moved, audit.Corrupt, audit.Suspect, audit.Unreadable); changes == "" {
+		if changes = found.counts(compare.Added, compare.Changed, compare.Metadata, compare.Dropped, compare.Moved, compare.Corrupt, compare.Suspect, compare.Unreadable); changes == "" {
 			changes = "no changes"
 		}
 	}
@@ -164,19 +165,19 @@ func (in *invocation) snapshot() error {
 	if in.dryRun {
 		holds = "is left as it is, and would hold"
 	}
-	summary := fmt.Sprintf("%s %s %s, %s; %s", console.Name(in.output), holds, console.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
+	summary := fmt.Sprintf("%s %s %s, %s; %s", show.Name(in.output), holds, show.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
 	found.conclude(strings.TrimSuffix(summary, "; "), totals.Resumed)
 	if totals.Upgraded && !in.dryRun {
-		in.remark(console.Name(in.output) + " now has metadata, which every update will record")
+		in.remark(show.Name(in.output) + " now has metadata, which every update will record")
 	}
-	if in.tally.Count(audit.Corrupt) > 0 {
+	if in.tally.Count(compare.Corrupt) > 0 {
 		in.remark("a corrupt file keeps its recorded digest; restore it, or take it as it is with --accept PATH")
 	}
-	if in.tally.Count(audit.Suspect) > 0 {
+	if in.tally.Count(compare.Suspect) > 0 {
 		in.remark("a suspect file keeps its recorded digest; restore it, or if the change was meant, take it with --accept PATH")
 	}
 	for _, place := range totals.Away {
-		in.remark(console.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --force")
+		in.remark(show.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --force")
 	}
 	return nil
 }
@@ -194,7 +195,7 @@ func (in *invocation) audit() error {
 		}
 	}
 	in.readMedium()
-	unlisted := audit.OK
+	unlisted := compare.OK
 	if in.all {
 		unlisted = ""
 	}
@@ -221,22 +222,22 @@ func (in *invocation) audit() error {
 	if totals.Mirrored {
 		in.remark("warning: each file was compared with itself: the two sides are the same directory or list, or links to the same files")
 	}
-	if in.key != nil && in.tally.Count(audit.OK, audit.Metadata) == 0 && in.tally.Count(audit.Corrupt, audit.Modified) > 0 {
+	if in.key != nil && in.tally.Count(compare.OK, compare.Metadata) == 0 && in.tally.Count(compare.Corrupt, compare.Modified) > 0 {
 		in.remark("no file matched; is the key the right one?")
 	}
 	if n := totals.Uncompared; n > 0 {
-		in.remark(fmt.Sprintf("warning: not compared for %s, as %s does not tell: %s", console.Count(n, "path"), console.Name(in.operands[1]), totals.UncomparedFields))
+		in.remark(fmt.Sprintf("warning: not compared for %s, as %s does not tell: %s", show.Count(n, "path"), show.Name(in.operands[1]), totals.UncomparedFields))
 	}
 	if totals.Unrelated {
 		in.remark("the two sides have no name in common; if the names in the list or archive begin with a directory, give it as --strip-prefix")
 	}
-	differences := found.counts(audit.Corrupt, audit.Modified, audit.Metadata, audit.Missing, audit.New, audit.Moved, audit.Unreadable)
+	differences := found.counts(compare.Corrupt, compare.Modified, compare.Metadata, compare.Missing, compare.New, compare.Moved, compare.Unreadable)
 	if differences == "" {
 		differences = "no differences"
 	}
-	summary := fmt.Sprintf("audit of %s against %s: %d ok, %s", console.Name(in.operands[1]), console.Name(in.operands[0]), in.tally.Count(audit.OK), differences)
+	summary := fmt.Sprintf("audit of %s against %s: %d ok, %s", show.Name(in.operands[1]), show.Name(in.operands[0]), in.tally.Count(compare.OK), differences)
 	if in.quick {
-		summary += "; --quick trusted the size and mtime of " + console.Count(totals.Trusted, "file") + " without reading"
+		summary += "; --quick trusted the size and mtime of " + show.Count(totals.Trusted, "file") + " without reading"
 	}
 	if totals.Damage != nil {
 		summary += "; the audit is incomplete"

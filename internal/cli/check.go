@@ -8,7 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/verify"
@@ -19,7 +20,7 @@ func (in *invocation) verify() error {
 		return err
 	}
 	if in.directory != "" && !walk.IsDir(in.directory) {
-		return fmt.Errorf("%s: -C needs a directory", console.Name(in.directory))
+		return fmt.Errorf("%s: -C needs a directory", show.Name(in.directory))
 	}
 	if len(in.algorithms) > 0 { // before any list is waited for
 		if _, err := in.onBackend(in.algorithms[0]); err != nil {

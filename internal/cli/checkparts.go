@@ -8,8 +8,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/parts"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/composite"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 	"github.com/kdigest/kdigest/verify"
@@ -31,7 +32,7 @@ func (s *settings) chosenPart() *queue.Range {
 
 // explain says what more is known of a file that has not passed.
 func (c *checkReport) explain(v *verify.Finding) {
-	say := func(message string) { c.Say(console.Name(v.Name) + ": " + message) }
+	say := func(message string) { c.Say(show.Name(v.Name) + ": " + message) }
 	switch claim, found := v.Listed.Claim, v.Parts; {
 	case claim == nil:
 	case claim.Pieces != nil:
@@ -118,9 +119,9 @@ func compositeJSON(o console.Object, v *verify.Finding) console.Object {
 		if !isETag(v) {
 			name = v.Listed.Algorithms[0].Name()
 		}
-		o = o.Open("expected").Text(name, parts.ETag{Sum: v.Listed.Digests[0], Parts: claim.Parts}.String()).Close()
+		o = o.Open("expected").Text(name, composite.ETag{Sum: v.Listed.Digests[0], Parts: claim.Parts}.String()).Close()
 		if read && v.Digests[0] != nil {
-			o = o.Open("digests").Text(name, parts.ETag{Sum: v.Digests[0], Parts: found.Count}.String()).Close()
+			o = o.Open("digests").Text(name, composite.ETag{Sum: v.Digests[0], Parts: found.Count}.String()).Close()
 		}
 		if found.Size > 0 {
 			o = o.Int("part_size", found.Size)

@@ -10,8 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/verify"
@@ -35,11 +36,11 @@ type checkReport struct {
 type listReport struct {
 	prose, damaged int
 	missed         int
-	guessed        *digest.Algorithm // by which a stream failed
-	rivals         audit.Algorithms  // of that
-	beside         bool              // a missing file is next to the list
-	undecoded      bool              // a missing file's name is not UTF-8
-	overruled      bool              // a tag named another algorithm than the command
+	guessed        *digest.Algorithm  // by which a stream failed
+	rivals         compare.Algorithms // of that
+	beside         bool               // a missing file is next to the list
+	undecoded      bool               // a missing file's name is not UTF-8
+	overruled      bool               // a tag named another algorithm than the command
 	etagFailed     bool
 }
 
@@ -47,7 +48,7 @@ func listName(name string) string {
 	if name == "-" {
 		return "standard input"
 	}
-	return console.Name(name)
+	return show.Name(name)
 }
 
 // note says something that does not bear on the exit status.
@@ -61,20 +62,20 @@ func (c *checkReport) noteOn(list, message string) {
 
 // A checkWord is how a status is counted, and how a line has it.
 type checkWord struct {
-	counted audit.Status
+	counted compare.Status
 	verdict string
 }
 
 func wordFor(s verify.Status) checkWord {
 	switch s {
 	case verify.OK:
-		return checkWord{audit.OK, "OK"}
+		return checkWord{compare.OK, "OK"}
 	case verify.Missing, verify.Ignored, verify.Unreadable:
-		return checkWord{audit.Status(s), "FAILED open or read"}
+		return checkWord{compare.Status(s), "FAILED open or read"}
 	case verify.Unlisted:
-		return checkWord{audit.New, "NOT LISTED"}
+		return checkWord{compare.New, "NOT LISTED"}
 	}
-	return checkWord{audit.Modified, "FAILED"}
+	return checkWord{compare.Modified, "FAILED"}
 }
 
 func (c *checkReport) file(v *verify.Finding) {
@@ -88,7 +89,7 @@ func (c *checkReport) file(v *verify.Finding) {
 	if passes && v.Status == verify.Unlisted {
 		c.tally.Tolerate(word.counted)
 	} else {
-		c.tally.Add(audit.Finding{Status: word.counted})
+		c.tally.Add(compare.Finding{Status: word.counted})
 	}
 	c.gatherHints(v)
 	if v.Status == verify.Ignored || c.verbosity == silent || c.verbosity == quiet && passes {
@@ -105,13 +106,13 @@ func (c *checkReport) file(v *verify.Finding) {
 		c.guessers = append(c.guessers, v.List)
 	}
 	if v.Err != nil {
-		c.Alarm(console.Name(v.Path) + ": " + console.Reason(v.Err))
+		c.Alarm(show.Name(v.Path) + ": " + show.Reason(v.Err))
 	}
 	if !passes {
 		c.explain(v)
 	}
 	if !c.json {
-		c.line = append(append(append(append(c.line[:0], console.Name(v.Name)...), ": "...), verdict...), '\n')
+		c.line = append(append(append(append(c.line[:0], show.Name(v.Name)...), ": "...), verdict...), '\n')
 		c.Print(c.line)
 		return
 	}
@@ -123,7 +124,7 @@ func (c *checkReport) file(v *verify.Finding) {
 		o = digestsJSON(o, "expected", v.Listed.Algorithms, v.Listed.Digests)
 	}
 	if v.Err != nil {
-		o = o.Text("error", console.Reason(v.Err))
+		o = o.Text("error", show.Reason(v.Err))
 	} else if v.Digests != nil && !composite {
 		o = digestsJSON(o.Int("size", v.Size), "digests", v.Algorithms, v.Digests)
 	}
@@ -179,27 +180,27 @@ func (c *checkReport) unchecked(l *verify.List, err error) {
 			count = &c.list.damaged
 		}
 		if !c.namesLine(count) {
-			c.tally.Fail(audit.Trouble)
+			c.tally.Fail(compare.Trouble)
 			return
 		}
 	} else if l != nil {
 		c.unusable = append(c.unusable, l.Name)
 	}
-	c.trouble(listName(named.Name) + ": " + console.Reason(named.Err))
+	c.trouble(listName(named.Name) + ": " + show.Reason(named.Err))
 }
 
 func (c *checkReport) end(l *verify.List) {
 	r := c.list
 	c.list = listReport{}
 	if more := max(r.prose-namedLines, 0) + max(r.damaged-namedLines, 0); more > 0 && c.verbosity != warn {
-		c.note(l, console.Count(more, "more line")+" skipped; --warn names each")
+		c.note(l, show.Count(more, "more line")+" skipped; --warn names each")
 	}
 	if l.Snapshot && c.verbosity < quiet {
 		c.note(l, "check does not look at links and directories; kdigest audit compares all of a snapshot")
 	}
 	switch {
 	case r.beside:
-		c.note(l, "missing files lie beside the list; try -C "+console.ShellName(path.Dir(l.Name), true))
+		c.note(l, "missing files lie beside the list; try -C "+show.ShellName(path.Dir(l.Name), true))
 	case r.undecoded:
 		c.note(l, "a missing name is not UTF-8; if the list is in another character set, name it, as in --encoding windows-1252")
 	case errors.Is(l.Err, syscall.EISDIR):
@@ -214,7 +215,7 @@ func (c *checkReport) end(l *verify.List) {
 }
 
 // doubtGuess is for input that could not be read again by another algorithm.
-func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm, others audit.Algorithms) {
+func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm, others compare.Algorithms) {
 	how := "'kdigest " + others[0].Name() + " -c LIST'"
 	if c.expect != nil {
 		how = "--expect " + others[0].Name() + ":DIGEST"
@@ -225,30 +226,30 @@ func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm, others
 func (c *checkReport) conclude() {
 	t := &c.tally
 	if at := slices.IndexFunc(c.unusable, func(name string) bool { return c.named[walk.Relative(name)] }); at >= 0 {
-		c.noteOn(c.unusable[at], "each operand is a list; to verify this file alone, give --only "+console.ShellName(c.unusable[at], true))
+		c.noteOn(c.unusable[at], "each operand is a list; to verify this file alone, give --only "+show.ShellName(c.unusable[at], true))
 	}
 	for _, l := range c.guessers {
 		if guess := l.UnfoundedGuess(); guess != nil {
 			c.note(l, fmt.Sprintf("no file matched by %s, which was a guess, or by any other algorithm of that length; the digests may be of one that kdigest lacks", guess.Name()))
 		}
 	}
-	summary, files := []string{console.Count(t.Count(audit.OK), "file") + " OK"}, t.Count(audit.OK)
+	summary, files := []string{show.Count(t.Count(compare.OK), "file") + " OK"}, t.Count(compare.OK)
 	for _, part := range [...]struct {
 		n    int
 		what string
 	}{
-		{t.Count(audit.Modified), "FAILED"}, {t.Count(audit.Missing), "missing"}, {t.Count(audit.Unreadable), "unreadable"},
-		{t.Count(audit.Ignored), "missing and ignored"}, {t.Count(audit.New), "not listed"},
+		{t.Count(compare.Modified), "FAILED"}, {t.Count(compare.Missing), "missing"}, {t.Count(compare.Unreadable), "unreadable"},
+		{t.Count(compare.Ignored), "missing and ignored"}, {t.Count(compare.New), "not listed"},
 	} {
 		if files += part.n; part.n > 0 {
 			summary = append(summary, fmt.Sprint(part.n, " ", part.what))
 		}
 	}
-	if c.verbosity == silent || c.verbosity == quiet && t.Exit() == audit.Passed || files == 0 {
+	if c.verbosity == silent || c.verbosity == quiet && t.Exit() == compare.Passed || files == 0 {
 		return
 	}
 	line := strings.Join(summary, ", ")
-	if t.Exit() == audit.Trouble {
+	if t.Exit() == compare.Trouble {
 		line += "; the check is incomplete"
 	}
 	c.sum(line)

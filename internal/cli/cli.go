@@ -13,12 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/backup"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/cli/getopt"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/job/backup"
+	"github.com/kdigest/kdigest/internal/linux/replace"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/replace"
 	"github.com/urfave/cli/v2"
 )
 
@@ -31,7 +32,7 @@ type invocation struct {
 	word     string // the command as typed
 	given    []*option
 	operands []string
-	tally    audit.Tally
+	tally    compare.Tally
 	began    time.Time
 	pass     atomic.Pointer[backup.Pass] // of a scrub
 	hung     bool                        // a call of the scrub has not returned
@@ -64,7 +65,7 @@ func Main(args []string) int {
 		in.trouble(describe(err))
 	}
 	if _, ok := errors.AsType[usageError](err); ok {
-		in.SayRaw("Try '" + strings.TrimSpace("kdigest "+console.Escape(in.word)) + " --help' for more information.\n")
+		in.SayRaw("Try '" + strings.TrimSpace("kdigest "+show.Escape(in.word)) + " --help' for more information.\n")
 	}
 	in.sayHeldRemarks()
 	in.printStats()
@@ -79,7 +80,7 @@ func Main(args []string) int {
 func (in *invocation) dispatch(args []string) error {
 	if len(args) == 0 {
 		in.SayRaw(overview())
-		in.tally.Fail(audit.Trouble)
+		in.tally.Fail(compare.Trouble)
 		return nil
 	}
 	word, args := args[0], args[1:]
@@ -156,7 +157,7 @@ func (in *invocation) parse(args []string) (mistake error) {
 		}
 		flag := &cli.GenericFlag{Name: o.Long, Value: setter(func(value string) error {
 			if err := o.set(&in.settings, value); err != nil {
-				refused = usageError("--" + o.Long + " " + console.Name(value) + ": " + err.Error())
+				refused = usageError("--" + o.Long + " " + show.Name(value) + ": " + err.Error())
 			}
 			return refused
 		})}
@@ -173,7 +174,7 @@ func refuseSecondValues(found []getopt.Option, options []*option) error {
 	values := map[int]string{}
 	for _, f := range found {
 		if earlier, seen := values[f.Index]; seen && earlier != f.Value && !options[f.Index].repeats {
-			return usageError("--" + options[f.Index].Long + " takes one value, and was given both " + console.Name(earlier) + " and " + console.Name(f.Value))
+			return usageError("--" + options[f.Index].Long + " takes one value, and was given both " + show.Name(earlier) + " and " + show.Name(f.Value))
 		}
 		values[f.Index] = f.Value
 	}
@@ -197,23 +198,23 @@ func (in *invocation) refuse(why string, options ...*option) error {
 }
 
 // differs reports a file that is not as it should be.
-func (in *invocation) differs() { in.tally.Fail(audit.Differs) }
+func (in *invocation) differs() { in.tally.Fail(compare.Differs) }
 
 // trouble reports why the job cannot be done as asked.
 func (in *invocation) trouble(message string) {
 	in.Alarm(message)
-	in.tally.Fail(audit.Trouble)
+	in.tally.Fail(compare.Trouble)
 }
 
 // unreadable reports a file that could not be read.
 func (in *invocation) unreadable(name string, err error) {
-	in.Alarm(console.Name(name) + ": " + console.Reason(err))
-	in.tally.Add(audit.Finding{Status: audit.Unreadable})
+	in.Alarm(show.Name(name) + ": " + show.Reason(err))
+	in.tally.Add(compare.Finding{Status: compare.Unreadable})
 }
 
 // sum ends a run with one line, which is an alarm unless the run passes.
 func (in *invocation) sum(line string) {
-	if in.Finish(); in.tally.Exit() == audit.Passed {
+	if in.Finish(); in.tally.Exit() == compare.Passed {
 		in.remark(line)
 	} else {
 		in.Alarm(line)
@@ -223,13 +224,13 @@ func (in *invocation) sum(line string) {
 func describe(err error) string {
 	switch e := err.(type) {
 	case *replace.KeptError:
-		return console.Name(e.Target) + " could not be replaced (" + console.Reason(e.Err) + "); the new version is in " + console.Name(e.Kept)
+		return show.Name(e.Target) + " could not be replaced (" + show.Reason(e.Err) + "); the new version is in " + show.Name(e.Kept)
 	case *listing.Error:
-		return console.Name(e.Name) + ": " + console.Reason(e.Err)
+		return show.Name(e.Name) + ": " + show.Reason(e.Err)
 	case *fs.PathError:
-		return console.Name(e.Path) + ": " + console.Reason(e.Err)
+		return show.Name(e.Path) + ": " + show.Reason(e.Err)
 	case *os.LinkError:
-		return console.Name(e.New) + ": " + console.Reason(e.Err)
+		return show.Name(e.New) + ": " + show.Reason(e.Err)
 	}
 	return err.Error()
 }

@@ -13,10 +13,11 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/limits"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/limits"
+	"github.com/kdigest/kdigest/internal/linux/throttle"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/throttle"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -40,14 +41,14 @@ func (in *invocation) configure() error {
 	}
 	if in.io != "" {
 		if err := choose(in.io, ioPaths, &in.queue.IO); err != nil {
-			return usageError("--io or KDIGEST_IO " + console.Name(in.io) + ": " + err.Error())
+			return usageError("--io or KDIGEST_IO " + show.Name(in.io) + ": " + err.Error())
 		}
 	}
 	if err := checkSIMD(); err != nil {
 		return err
 	}
 	if err := in.parseBackends(); err != nil {
-		return usageError("--backend or KDIGEST_BACKEND " + console.Name(in.backend) + ": " + err.Error())
+		return usageError("--backend or KDIGEST_BACKEND " + show.Name(in.backend) + ": " + err.Error())
 	}
 	if err := in.readKey(); err != nil {
 		return err
@@ -59,7 +60,7 @@ func checkSIMD() error {
 	var level int
 	if value := os.Getenv("KDIGEST_SIMD"); value != "" {
 		if err := choose(value, "avx512|avx2|off", &level); err != nil {
-			return fmt.Errorf("KDIGEST_SIMD %s: %w", console.Name(value), err)
+			return fmt.Errorf("KDIGEST_SIMD %s: %w", show.Name(value), err)
 		}
 	}
 	return nil
@@ -107,7 +108,7 @@ func (in *invocation) readKey() error {
 		return err
 	}
 	if len(in.key) > maxKey {
-		return fmt.Errorf("%s: the key is longer than the limit of 1 MiB", console.Name(*in.keyFile))
+		return fmt.Errorf("%s: the key is longer than the limit of 1 MiB", show.Name(*in.keyFile))
 	}
 	for i, a := range in.algorithms {
 		if a.NeedsKey() {
@@ -155,7 +156,7 @@ func (in *invocation) start(many bool, watch console.Watch) queue.Options {
 		options.Finished = func(r queue.Result) {
 			if r.Cached {
 				once.Do(func() {
-					in.remark(console.Name(r.Path) + ": cannot bypass the page cache here for certain; what could be dropped from it was, but the medium may not have been read")
+					in.remark(show.Name(r.Path) + ": cannot bypass the page cache here for certain; what could be dropped from it was, but the medium may not have been read")
 				})
 			}
 		}
@@ -214,9 +215,9 @@ func (in *invocation) printStats() {
 	}
 	c, elapsed := in.counters.Counts(), time.Since(in.started).Seconds()
 	in.Say(fmt.Sprintf("%s, %d bytes in %.3f s, %s/s; back end %s; I/O %s, %s in %s",
-		console.Count(c.Files, "file"), c.Bytes, elapsed, console.Bytes(float64(c.Bytes)/elapsed),
+		show.Count(c.Files, "file"), c.Bytes, elapsed, console.Bytes(float64(c.Bytes)/elapsed),
 		used(c.CPU, "cpu", c.Kernel, "kernel"), used(c.Uring, "uring", c.Sync, "sync"),
-		console.Count(c.Operations, "operation"), console.Count(c.Calls, "system call")))
+		show.Count(c.Operations, "operation"), show.Count(c.Calls, "system call")))
 }
 
 func used(a bool, nameA string, b bool, nameB string) string {

@@ -6,9 +6,9 @@ import (
 	"strconv"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/parts"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/composite"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -18,7 +18,7 @@ const etagName = "s3-etag"
 
 // An etagStep is one of a file's jobs or, without algorithms, its end.
 type etagStep struct {
-	upload *parts.Upload
+	upload *composite.Upload
 	err    error
 }
 
@@ -44,7 +44,7 @@ func (in *invocation) printETags() error {
 		for file, err := range in.inputs(&fatal) {
 			s := etagStep{err: err}
 			if err == nil {
-				s.upload = parts.AsUploaded(file, cmp.Or(in.partSize, parts.DefaultSize))
+				s.upload = composite.AsUploaded(file, cmp.Or(in.partSize, composite.DefaultSize))
 				for job := range s.upload.Jobs() {
 					if !yield(job, s) {
 						return
@@ -74,13 +74,13 @@ func (in *invocation) printETags() error {
 }
 
 // printETag first gives the part size if check would need that. told is the last that it gave.
-func (in *invocation) printETag(name string, upload *parts.Upload, told *int64) {
+func (in *invocation) printETag(name string, upload *composite.Upload, told *int64) {
 	etag, err := upload.ETag()
 	if err != nil {
 		in.notHashed(name, err)
 		return
 	}
-	in.tally.Add(audit.Finding{Status: audit.OK})
+	in.tally.Add(compare.Finding{Status: compare.OK})
 	if in.json {
 		in.Print(console.Object(nil).Name("path", name).Int("size", upload.Size()).Int("part_size", etag.PartSize).Open("digests").Text(etagName, etag.String()).Close().Line())
 		return

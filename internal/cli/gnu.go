@@ -12,10 +12,11 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/cli/getopt"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -41,7 +42,7 @@ func gnuMain(args []string) int {
 	g := gnuTool{&invocation{Console: console.New(path.Base(args[0]))}, args[0], strings.Contains(locale, ".utf")}
 	g.WriteFailed = func(err error) (string, int) {
 		message, _ := g.writeFailed(err)
-		return message, audit.Differs
+		return message, compare.Differs
 	}
 	if err := g.run(args[1:]); err != nil {
 		g.say(describe(err))
@@ -56,7 +57,7 @@ func gnuMain(args []string) int {
 
 func (g gnuTool) say(message string) { g.SayRaw(g.name + ": " + message + "\n") }
 
-func (g gnuTool) quote(name string) string { return console.ShellName(name, g.utf8Locale) }
+func (g gnuTool) quote(name string) string { return show.ShellName(name, g.utf8Locale) }
 
 func (g gnuTool) run(args []string) error {
 	_, posix := os.LookupEnv("POSIXLY_CORRECT")
@@ -76,7 +77,7 @@ func (g gnuTool) run(args []string) error {
 		}
 	}
 	if err != nil {
-		return usageError(console.Escape(err.Error()))
+		return usageError(show.Escape(err.Error()))
 	}
 	if message := g.conflict(); message != "" {
 		return usageError(message)
@@ -168,5 +169,5 @@ func gnuReason(err error) string {
 	if read, ok := errors.AsType[*disk.ReadError](err); ok {
 		err = read.Err
 	}
-	return console.Reason(err)
+	return show.Reason(err)
 }

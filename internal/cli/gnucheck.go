@@ -9,8 +9,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -122,16 +123,16 @@ func readGNULine(in *bufio.Reader) (line string, skipped int, err error) {
 
 func (g gnuTool) judge(r *queue.Result, sum []byte, t *gnuTally) error {
 	t.entries++
-	listed := audit.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: [][]byte{sum}}}
-	file := audit.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: r.Digests}, Err: r.Err}
-	finding, err := audit.Judge(audit.Pair{Old: &listed, New: &file}, nil)
+	listed := compare.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: [][]byte{sum}}}
+	file := compare.Item{Entry: manifest.Entry{Size: -1, Algorithms: g.algorithms, Digests: r.Digests}, Err: r.Err}
+	finding, err := compare.Judge(compare.Pair{Old: &listed, New: &file}, nil)
 	verdict := "OK"
 	switch {
 	case err != nil, g.ignoreMissing && isMissing(r.Err):
 		return err
-	case finding.Status == audit.OK:
+	case finding.Status == compare.OK:
 		t.matched++
-	case finding.Status == audit.Unreadable:
+	case finding.Status == compare.Unreadable:
 		g.say(g.quote(r.Path) + ": " + gnuReason(r.Err))
 		verdict = "FAILED open or read"
 		t.unreadable++
@@ -157,7 +158,7 @@ func (g gnuTool) conclude(list string, err error, t gnuTally) bool {
 	}
 	switch {
 	case err != nil:
-		g.say(list + ": " + console.Reason(err))
+		g.say(list + ": " + show.Reason(err))
 		return false
 	case t.entries == 0:
 		g.say(list + ": no properly formatted checksum lines found")

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -22,11 +22,11 @@ func setMaxChanges(s *settings, value string) error {
 	files, errFiles := strconv.ParseUint(value, 10, 31)
 	switch {
 	case value == "none":
-		s.guards.Limit = &audit.Limit{Files: math.MaxInt}
+		s.guards.Limit = &compare.Limit{Files: math.MaxInt}
 	case isShare && errShare == nil && percent >= 0 && percent <= 100:
-		s.guards.Limit = &audit.Limit{Share: percent / 100}
+		s.guards.Limit = &compare.Limit{Share: percent / 100}
 	case errFiles == nil:
-		s.guards.Limit = &audit.Limit{Files: int(files)}
+		s.guards.Limit = &compare.Limit{Files: int(files)}
 	default:
 		return errors.New("expected a number of files, a share from 0% to 100%, or none")
 	}
@@ -34,7 +34,7 @@ func setMaxChanges(s *settings, value string) error {
 }
 
 // guardsOf returns those for a tree, whose root a pattern may begin with.
-func (in *invocation) guardsOf(root string) (audit.Guards, error) {
+func (in *invocation) guardsOf(root string) (compare.Guards, error) {
 	guards := in.guards
 	filter, err := walk.NewFilter(in.volatile)
 	if err != nil {
@@ -53,21 +53,21 @@ func (in *invocation) guardsOf(root string) (audit.Guards, error) {
 }
 
 // whySuspect words a suspect finding's doubt.
-func whySuspect(f audit.Finding) string {
+func whySuspect(f compare.Finding) string {
 	switch f.Doubt {
-	case audit.Rewritten:
+	case compare.Rewritten:
 		return "it was corrupt, and what has been written to it is not the recorded content"
-	case audit.Emptied:
+	case compare.Emptied:
 		return "an old file has become empty"
-	case audit.Zeroed:
+	case compare.Zeroed:
 		return "an old file has become all zeros"
-	case audit.Backdated:
+	case compare.Backdated:
 		return "an old file has other content and an older mtime"
-	case audit.Frozen:
+	case compare.Frozen:
 		return "it has changed or gone, and the tree is frozen"
-	case audit.TooMany:
+	case compare.TooMany:
 		if f.Files > 0 {
-			return console.Count(f.Files, "old file") + " in it have changed or gone, which is too many at once"
+			return show.Count(f.Files, "old file") + " in it have changed or gone, which is too many at once"
 		}
 		return "one of too many old files that have changed or gone at once"
 	}

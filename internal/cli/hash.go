@@ -9,8 +9,9 @@ import (
 	"syscall"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -98,7 +99,7 @@ func (in *invocation) printResult(line []byte, archive string, r *queue.Result, 
 			o = o.Name("archive", archive)
 		}
 		if err != nil {
-			in.Print(o.Text("error", console.Reason(err)).Line())
+			in.Print(o.Text("error", show.Reason(err)).Line())
 		} else {
 			line = digestsJSON(o.Int("size", r.Size), "digests", r.Algorithms, r.Digests).Line()
 		}
@@ -106,7 +107,7 @@ func (in *invocation) printResult(line []byte, archive string, r *queue.Result, 
 	switch {
 	case err != nil:
 		if errors.Is(err, syscall.EISDIR) && !in.recursive && !in.members {
-			err = errors.New(console.Reason(err) + " (-r hashes the files in it)")
+			err = errors.New(show.Reason(err) + " (-r hashes the files in it)")
 		}
 		in.unreadable(r.Path, err)
 		return line
@@ -116,7 +117,7 @@ func (in *invocation) printResult(line []byte, archive string, r *queue.Result, 
 			line = manifest.AppendLine(line, in.style, a, r.Digests[i], name)
 		}
 	}
-	in.tally.Add(audit.Finding{Status: audit.OK})
+	in.tally.Add(compare.Finding{Status: compare.OK})
 	in.Print(line)
 	return line
 }
@@ -128,8 +129,8 @@ func (in *invocation) notHashed(name string, err error) {
 
 // printable returns a name for a list's line: as it is, unless that would harm a terminal.
 func (in *invocation) printable(name string) string {
-	if in.Terminal() && (in.style.Zero || !console.Harmless(strings.NewReplacer("\n", "", "\r", "").Replace(name))) {
-		return console.Name(name)
+	if in.Terminal() && (in.style.Zero || !show.Harmless(strings.NewReplacer("\n", "", "\r", "").Replace(name))) {
+		return show.Name(name)
 	}
 	return name
 }

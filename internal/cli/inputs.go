@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -54,7 +54,7 @@ func (f nameFile) each(yield func(string) bool) error {
 		}
 	}
 	if errors.Is(names.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("%s: a name is longer than the limit of 1 MiB", console.Name(f.path))
+		return fmt.Errorf("%s: a name is longer than the limit of 1 MiB", show.Name(f.path))
 	}
 	return names.Err()
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -27,7 +27,7 @@ func (in *invocation) saySkippedLinks() {
 			one = several
 		}
 		if n > 0 {
-			counts = append(counts, console.Count(n, "symbolic link")+" to "+one)
+			counts = append(counts, show.Count(n, "symbolic link")+" to "+one)
 		}
 	}
 	count(in.skipped.files.Load(), "a file", "files")

@@ -9,8 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -93,7 +94,7 @@ func (in *invocation) log() error {
 func (in *invocation) printGeneration(g history.Generation) {
 	o := jsonTime(console.Object(nil).Int("generation", int64(g.Number)), "time", g.Time).Open("counts")
 	var counts []string
-	for _, status := range [...]audit.Status{audit.Added, audit.Changed, audit.Moved, audit.Dropped, audit.Metadata, audit.Touched} {
+	for _, status := range [...]compare.Status{compare.Added, compare.Changed, compare.Moved, compare.Dropped, compare.Metadata, compare.Touched} {
 		if n := g.Counts[status]; n > 0 {
 			o, counts = o.Int(string(status), int64(n)), append(counts, fmt.Sprint(n, " ", status))
 		}
@@ -109,10 +110,10 @@ func (in *invocation) printGeneration(g history.Generation) {
 
 // logVersions takes each path as from the tree's root, or else as leading into the tree.
 func (in *invocation) logVersions(h *history.History, snapshot *history.Snapshot, paths []string) error {
-	meanings := make([]audit.Places, len(paths))
-	places := audit.Places{}
+	meanings := make([]compare.Places, len(paths))
+	places := compare.Places{}
 	for n, given := range paths {
-		meanings[n] = audit.Places{path.Clean(given): true}
+		meanings[n] = compare.Places{path.Clean(given): true}
 		if tree := h.Copies[h.Tree.Copy]; tree != nil && tree.Path != "" {
 			if name, inside := walk.Inside(tree.Path, given); inside {
 				meanings[n][name] = true
@@ -145,22 +146,22 @@ func (in *invocation) printVersion(v history.Version) {
 	o := jsonTime(console.Object(nil).Name("path", v.Name).Int("generation", int64(v.Number)), "time", v.Time).Text("status", string(v.Status))
 	var details []string
 	if v.From != "" {
-		o, details = o.Name("from", v.From), append(details, "from "+console.Name(v.From))
+		o, details = o.Name("from", v.From), append(details, "from "+show.Name(v.From))
 	}
 	switch e := v.Entry; {
 	case e.IsFile():
 		o = o.Int("size", e.Size).Text("mtime", e.ModTime.UTC().Format(time.RFC3339Nano)).Open("digests").Hex(v.Algorithm, e.Digests[0]).Close()
-		details = append(details, console.Count(e.Size, "byte"), "mtime "+e.ModTime.Local().Format(localTime), fmt.Sprintf("%s:%x", v.Algorithm, e.Digests[0]))
+		details = append(details, show.Count(e.Size, "byte"), "mtime "+e.ModTime.Local().Format(localTime), fmt.Sprintf("%s:%x", v.Algorithm, e.Digests[0]))
 	case e.Kind == manifest.Link:
-		o, details = o.Name("target", e.Target), append(details, "link to "+console.Name(e.Target))
+		o, details = o.Name("target", e.Target), append(details, "link to "+show.Name(e.Target))
 	default:
-		details = append(details, kindName(audit.Found(v.Status, e)))
+		details = append(details, kindName(compare.Found(v.Status, e)))
 	}
 	switch {
 	case in.hushed:
 	case in.json:
 		in.Print(o.Line())
 	default:
-		in.PrintText(fmt.Sprintf("%d %s %s: %s (%s)\n", v.Number, v.Time.Local().Format(localTime), v.Status, console.Name(v.Name), strings.Join(details, ", ")))
+		in.PrintText(fmt.Sprintf("%d %s %s: %s (%s)\n", v.Number, v.Time.Local().Format(localTime), v.Status, show.Name(v.Name), strings.Join(details, ", ")))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 

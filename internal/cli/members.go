@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/archive"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -25,7 +26,7 @@ func (in *invocation) printMembers() error {
 	take := func(name string) bool {
 		if err := in.printArchive(name, options); err != nil {
 			if e, ok := errors.AsType[*listing.Error](err); ok && in.json {
-				in.Print(console.Object(nil).Name("path", name).Text("error", console.Reason(e.Err)).Line())
+				in.Print(console.Object(nil).Name("path", name).Text("error", show.Reason(e.Err)).Line())
 			}
 			in.trouble(describe(err))
 		}

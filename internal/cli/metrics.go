@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/walk"
 )
@@ -16,7 +16,7 @@ import (
 
 // label takes any bytes, and escapes those that are not text as messages do.
 func label(name, value string) string {
-	return name + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(console.Escape(value)) + `"`
+	return name + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(show.Escape(value)) + `"`
 }
 
 func seconds(t time.Time) float64 { return float64(max(t.Unix(), 0)) }
@@ -51,12 +51,12 @@ func (in *invocation) printMetrics(s *history.Status, exit int) {
 	sample(seconds(s.Updated))
 	gauge("last_update_failed", "Whether the last update failed.")
 	sample(oneIf(s.UpdateFailed))
-	problems := map[audit.Status]int{}
+	problems := map[compare.Status]int{}
 	for _, p := range s.Problems {
 		problems[p.Status]++
 	}
 	gauge("problems", "Files with a known problem, in all copies.")
-	for _, status := range [...]audit.Status{audit.Corrupt, audit.Suspect, audit.Missing, audit.Unreadable} {
+	for _, status := range [...]compare.Status{compare.Corrupt, compare.Suspect, compare.Missing, compare.Unreadable} {
 		sample(float64(problems[status]), label("status", string(status)))
 	}
 	if len(s.Copies) == 0 {

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/backup"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/getopt"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/cli/getopt"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/job/backup"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
@@ -59,7 +59,7 @@ type settings struct {
 	resume, state    string
 	window           time.Duration
 
-	guards             audit.Guards
+	guards             compare.Guards
 	volatile, forget   []string
 	dryRun, prometheus bool
 	asOf, forgetBefore *history.When

@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/replace"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/replace"
 )
 
 func (in *invocation) writeFailed(err error) (string, int) {
-	return "write error: " + console.Reason(err), audit.Trouble
+	return "write error: " + show.Reason(err), compare.Trouble
 }
 
 // writeOut runs a job with its results going to -o's file, if there is one.
@@ -49,15 +49,15 @@ func (in *invocation) replaceWith(name string, job func() error) error {
 	partial := fmt.Sprintf("%s%s.%06d.partial", dir, base[:min(len(base), 200)], rand.IntN(1e6))
 	file, err := replace.Create(target, partial, in.OnInterrupt)
 	if err != nil {
-		return fmt.Errorf("%s: %s", console.Name(name), console.Reason(err))
+		return fmt.Errorf("%s: %s", show.Name(name), show.Reason(err))
 	}
 	outcome := func() string {
 		if info, err := os.Stat(partial); err != nil || info.Size() == 0 {
 			file.Discard()
-			return console.Name(name) + " was not written"
+			return show.Name(name) + " was not written"
 		}
 		file.Keep()
-		return console.Name(name) + " was not written; the partial list is in " + console.Name(partial)
+		return show.Name(name) + " was not written; the partial list is in " + show.Name(partial)
 	}
 	in.WriteFailed = func(err error) (string, int) {
 		message, status := in.writeFailed(err)
@@ -68,8 +68,8 @@ func (in *invocation) replaceWith(name string, job func() error) error {
 	in.Redirect(file.File)
 	err = job()
 	in.Finish()
-	if err == nil && in.tally.Exit() == audit.Passed {
-		switch empties := in.replacing && in.tally.Count(audit.OK) == 0; {
+	if err == nil && in.tally.Exit() == compare.Passed {
+		switch empties := in.replacing && in.tally.Count(compare.OK) == 0; {
 		case empties && in.leftOutOutput:
 			err = errors.New("there was no file to hash but the output itself")
 		case empties && !in.force:
@@ -77,7 +77,7 @@ func (in *invocation) replaceWith(name string, job func() error) error {
 		default:
 			err = file.Commit()
 		}
-		if err == nil && in.tally.Count(audit.OK) > 0 {
+		if err == nil && in.tally.Count(compare.OK) > 0 {
 			in.readBack(name)
 		}
 		if _, kept := errors.AsType[*replace.KeptError](err); kept || err == nil {

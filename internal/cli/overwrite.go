@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/parts"
+	"github.com/kdigest/kdigest/internal/composite"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -36,9 +36,9 @@ func (in *invocation) mayOverwrite(name string, info fs.FileInfo) error {
 	}
 	switch {
 	case slices.ContainsFunc(in.operands, isInput):
-		return fmt.Errorf("%s is also a file to hash; --force replaces it all the same", console.Name(name))
+		return fmt.Errorf("%s is also a file to hash; --force replaces it all the same", show.Name(name))
 	case !isList:
-		return fmt.Errorf("%s holds something other than a checksum list; --force replaces it all the same", console.Name(name))
+		return fmt.Errorf("%s holds something other than a checksum list; --force replaces it all the same", show.Name(name))
 	}
 	return nil
 }
@@ -90,7 +90,7 @@ func (in *invocation) plainlyAnEntry(e *manifest.Entry, line string) bool {
 		name := strings.TrimSuffix(squeeze(string(written))[len(sum):], "\x00")
 		switch line := squeeze(line); {
 		case e.Claim != nil && e.Claim.Parts > 0:
-			return line == parts.ETag{Sum: e.Digests[0], Parts: e.Claim.Parts}.String()+name
+			return line == composite.ETag{Sum: e.Digests[0], Parts: e.Claim.Parts}.String()+name
 		case e.Guessed:
 			return line == sum+name && (len(e.Digests[0]) >= 16 ||
 				slices.ContainsFunc(in.algorithms, func(a *digest.Algorithm) bool { return a.Size() == len(e.Digests[0]) }))

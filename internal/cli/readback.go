@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/listname"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -21,7 +21,7 @@ func (in *invocation) readBack(list string) {
 	if !understood {
 		var understoodUnnamed bool
 		if first, understoodUnnamed = in.firstEntry(list, ""); understoodUnnamed || listname.IsList(filepath.Base(list)) {
-			in.Say(console.Name(list) + ": " + in.misnamed(list))
+			in.Say(show.Name(list) + ": " + in.misnamed(list))
 		}
 	}
 	if first == "" || in.members {
@@ -32,7 +32,7 @@ func (in *invocation) readBack(list string) {
 			operand = "-r " + operand
 		}
 		in.Say(fmt.Sprintf("%s: its names lead from the current directory, and 'check -r' looks for them from the list's own; to keep a list with its files, write it there, as in: cd %s && kdigest %s %s -o %s",
-			console.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
+			show.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
 	}
 }
 
@@ -48,7 +48,7 @@ func (in *invocation) resolvesFromOwnFolder(list, name string) bool {
 	return l.Resolver(folder, false).Resolve(&manifest.Entry{Name: name}).Found
 }
 
-func shellWord(word string) string { return console.ShellName(word, true) }
+func shellWord(word string) string { return show.ShellName(word, true) }
 
 // firstEntry reads a list as check would if it had that name. It reports whether that
 // leads to an algorithm with which the list was written.

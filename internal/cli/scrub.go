@@ -8,9 +8,10 @@ import (
 	"strconv"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/backup"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/job/backup"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -34,7 +35,7 @@ func (in *invocation) scrub() error {
 		return err
 	}
 	in.readMedium()
-	options, found := in.backupOptions(audit.OK)
+	options, found := in.backupOptions(compare.OK)
 	if in.window > 0 {
 		options.Lists.Prepare = in.onResumableBackend
 	}
@@ -50,7 +51,7 @@ func (in *invocation) scrub() error {
 	})
 	totals, err := backup.Scrub{
 		Options: options, Snapshot: in.operands[0], Dir: in.operands[1], State: in.state, For: in.window, Shard: in.shard,
-		Reason: console.Reason, Guards: guards, Saved: watch.saved, Working: watch.working, Ending: watch.stop,
+		Reason: show.Reason, Guards: guards, Saved: watch.saved, Working: watch.working, Ending: watch.stop,
 	}.Run(ctx)
 	watch.stop()
 	in.hung = totals.Hung
@@ -82,7 +83,7 @@ func (in *invocation) onResumableBackend(a *digest.Algorithm) (*digest.Algorithm
 func (in *invocation) concludeScrub(found *findings, totals backup.ScrubTotals) {
 	in.Finish()
 	switch {
-	case totals.Stuck == backup.ErrNothingRead && in.tally.Exit() != audit.Passed:
+	case totals.Stuck == backup.ErrNothingRead && in.tally.Exit() != compare.Passed:
 		in.Alarm(describe(totals.Stuck))
 	case totals.Stuck != nil:
 		in.trouble(describe(totals.Stuck))
@@ -95,13 +96,13 @@ func (in *invocation) concludeScrub(found *findings, totals backup.ScrubTotals) 
 		in.remark("resumed the pass where the last run stopped")
 	}
 	if totals.Unsettled > 0 {
-		in.remark(console.Count(totals.Unsettled, "suspect file") + " may have been mended, but the time was up before a new verdict")
+		in.remark(show.Count(totals.Unsettled, "suspect file") + " may have been mended, but the time was up before a new verdict")
 	}
-	if in.key != nil && in.tally.Count(audit.OK) == 0 && in.tally.Count(audit.Corrupt) > 0 {
+	if in.key != nil && in.tally.Count(compare.OK) == 0 && in.tally.Count(compare.Corrupt) > 0 {
 		in.remark("no file matched; is the key the right one?")
 	}
-	counts := fmt.Sprint(in.tally.Count(audit.OK), " ok")
-	if others := found.counts(audit.Corrupt, audit.Suspect, audit.Modified, audit.Missing, audit.Unreadable); others != "" {
+	counts := fmt.Sprint(in.tally.Count(compare.OK), " ok")
+	if others := found.counts(compare.Corrupt, compare.Suspect, compare.Modified, compare.Missing, compare.Unreadable); others != "" {
 		counts += ", " + others
 	}
 	pass := percent(totals.Done) + " of the pass is done, and "
@@ -113,7 +114,7 @@ func (in *invocation) concludeScrub(found *findings, totals backup.ScrubTotals) 
 	default:
 		pass += "the last one ended " + totals.LastFinished.UTC().Format("2006-01-02 15:04 UTC")
 	}
-	in.sum(fmt.Sprintf("scrub of %s against %s: %s; %s", console.Name(in.operands[1]), console.Name(in.operands[0]), counts, pass))
+	in.sum(fmt.Sprintf("scrub of %s against %s: %s; %s", show.Name(in.operands[1]), show.Name(in.operands[0]), counts, pass))
 }
 
 func percent(share float64) string {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/speed"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/cli/speed"
 )
 
 // clearLead is by how much a back end must win to be worth choosing by hand.

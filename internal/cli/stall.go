@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/backup"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/job/backup"
 )
 
 // This file ends a scrub whose time is up while a disk or a mount hangs. The scrub gets round a
@@ -65,11 +65,11 @@ func (w *stallWatch) working() {
 }
 
 // reporting counts a report as a sign of life, and also the wait for a slow reader of it.
-func (w *stallWatch) reporting(report func(audit.Finding)) func(audit.Finding) {
-	return func(f audit.Finding) {
+func (w *stallWatch) reporting(report func(compare.Finding)) func(compare.Finding) {
+	return func(f compare.Finding) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if report(f); f.Status != audit.OK {
+		if report(f); f.Status != compare.OK {
 			w.active = time.Now()
 		}
 	}
@@ -96,7 +96,7 @@ func (w *stallWatch) giveUp() {
 	w.gaveUp.Store(true)
 	if w.place.Untold != nil {
 		found := findings{invocation: w.invocation}
-		w.place.Untold(func(f audit.Finding) bool { found.report(f); return true })
+		w.place.Untold(func(f compare.Finding) bool { found.report(f); return true })
 		noted := make(chan struct{})
 		go func() { w.place.NoteFailure(); close(noted) }()
 		select {
@@ -104,11 +104,11 @@ func (w *stallWatch) giveUp() {
 		case <-time.After(time.Second): // the history may be on the same mount
 		}
 	}
-	message := console.Name(w.operands[1]) + ": the time is up, and no file has been read for " + hangsAfter.String() + "; does a disk or a mount hang? The scrub keeps its place"
+	message := show.Name(w.operands[1]) + ": the time is up, and no file has been read for " + hangsAfter.String() + "; does a disk or a mount hang? The scrub keeps its place"
 	if w.place.Unfinished != "" {
-		message += "; its first unfinished file is " + console.Name(w.place.Unfinished)
+		message += "; its first unfinished file is " + show.Name(w.place.Unfinished)
 	}
 	w.Finish()
 	w.Alarm(message)
-	w.Abandon(audit.Trouble)
+	w.Abandon(compare.Trouble)
 }

@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/history"
+	"github.com/kdigest/kdigest/internal/linux/replace"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/replace"
 )
 
 func (in *invocation) status() error {
@@ -26,9 +27,9 @@ func (in *invocation) status() error {
 	if err != nil {
 		// What monitoring reads must not stay as it was, nor be empty.
 		if in.prometheus {
-			in.printMetrics(nil, audit.Trouble)
+			in.printMetrics(nil, compare.Trouble)
 		} else if in.json {
-			in.Print(console.Object(nil).Int("exit", audit.Trouble).Text("error", describe(err)).Line())
+			in.Print(console.Object(nil).Int("exit", compare.Trouble).Text("error", describe(err)).Line())
 		}
 		return err
 	}
@@ -40,7 +41,7 @@ func (in *invocation) status() error {
 	case in.prometheus:
 		in.printMetrics(&status, in.tally.Exit())
 		return nil
-	case in.hushed && in.tally.Exit() == audit.Passed:
+	case in.hushed && in.tally.Exit() == compare.Passed:
 	case in.json:
 		in.printStatusJSON(status)
 	default:
@@ -91,9 +92,9 @@ func copyName(c *history.Copy, all []history.CopyStatus) string {
 	case c.Path == "":
 		return "copy " + c.ID
 	case shared:
-		return console.Name(c.Path) + " [" + c.ID + "]"
+		return show.Name(c.Path) + " [" + c.ID + "]"
 	}
-	return console.Name(c.Path)
+	return show.Name(c.Path)
 }
 
 // alarms returns why all is not well, other than for a file.
@@ -124,7 +125,7 @@ func (in *invocation) printStatus(s history.Status) {
 	if !s.Updated.IsZero() {
 		updated = "updated " + s.Updated.Local().Format(localTime)
 	}
-	in.PrintText(fmt.Sprintf("%s: %s, %s; %s\n", console.Name(in.operands[0]), console.Count(s.Files, "file"), console.Bytes(float64(s.Bytes)), updated))
+	in.PrintText(fmt.Sprintf("%s: %s, %s; %s\n", show.Name(in.operands[0]), show.Count(s.Files, "file"), console.Bytes(float64(s.Bytes)), updated))
 	for _, c := range s.Copies {
 		pass, next := "last whole pass "+c.Finished.Local().Format(localTime), "next"
 		switch {

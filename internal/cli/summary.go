@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/replace"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/replace"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/verify"
 )
@@ -24,12 +25,12 @@ func (in *invocation) prepareSummary() error {
 		return nil
 	}
 	if in.summaryIsInput() {
-		return fmt.Errorf("%s: --summary would replace a file that this run works on", console.Name(in.summary))
+		return fmt.Errorf("%s: --summary would replace a file that this run works on", show.Name(in.summary))
 	}
 	if in.summary != "-" {
 		in.walk.Own.Mark(in.summary)
 	}
-	in.OnInterrupt(func() { in.writeSummaryOnce(audit.Trouble, &audit.Tally{}) })
+	in.OnInterrupt(func() { in.writeSummaryOnce(compare.Trouble, &compare.Tally{}) })
 	return nil
 }
 
@@ -76,20 +77,20 @@ func (in *invocation) finishSummary() {
 		return
 	}
 	if err := in.writeSummaryOnce(in.tally.Exit(), &in.tally); err != nil {
-		in.trouble(console.Name(in.summary) + ": " + console.Reason(err))
+		in.trouble(show.Name(in.summary) + ": " + show.Reason(err))
 	}
 }
 
 // writeSummaryOnce is for a signal that comes as the run ends. Whichever is second waits
 // for the first, so that the process does not end while either has a draft.
-func (in *invocation) writeSummaryOnce(exit int, tally *audit.Tally) (err error) {
+func (in *invocation) writeSummaryOnce(exit int, tally *compare.Tally) (err error) {
 	in.summed.Do(func() { err = in.writeSummary(exit, tally) })
 	return err
 }
 
-func (in *invocation) writeSummary(exit int, tally *audit.Tally) error {
+func (in *invocation) writeSummary(exit int, tally *compare.Tally) error {
 	o := console.Object(nil).Int("exit", int64(exit)).Open("counts")
-	for _, status := range audit.Statuses() {
+	for _, status := range compare.Statuses() {
 		if n := tally.Count(status); n > 0 {
 			o = o.Int(in.summaryWord(status), int64(n))
 		}
@@ -116,11 +117,11 @@ func (in *invocation) writeSummary(exit int, tally *audit.Tally) error {
 
 // A summaryWord is a status as the command's JSON has it.
 // summaryWord returns what a status is called among the counts.
-func (in *invocation) summaryWord(status audit.Status) string {
+func (in *invocation) summaryWord(status compare.Status) string {
 	switch {
-	case in.check && status == audit.New:
+	case in.check && status == compare.New:
 		return string(verify.Unlisted)
-	case in.check && status == audit.Modified:
+	case in.check && status == compare.Modified:
 		return string(verify.Failed)
 	}
 	return string(status)
@@ -140,7 +141,7 @@ func (in *invocation) remark(message string) {
 
 func (in *invocation) sayHeldRemarks() {
 	for _, message := range in.remarks.held {
-		if in.tally.Exit() != audit.Passed {
+		if in.tally.Exit() != compare.Passed {
 			in.Say(message)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 )
 
 func TestALateSignalLeavesTheFinishedSummary(t *testing.T) {
@@ -14,7 +14,7 @@ func TestALateSignalLeavesTheFinishedSummary(t *testing.T) {
 	in.summary = filepath.Join(t.TempDir(), "summary")
 	in.differs()
 	in.finishSummary()
-	err := in.writeSummaryOnce(audit.Trouble, &audit.Tally{})
+	err := in.writeSummaryOnce(compare.Trouble, &compare.Tally{})
 	if text, _ := os.ReadFile(in.summary); err != nil || !strings.HasPrefix(string(text), `{"exit":1,`) {
 		t.Errorf("%v, and the summary is %q", err, text)
 	}

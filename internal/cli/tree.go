@@ -7,9 +7,10 @@ import (
 	"strings"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/gittree"
+	"github.com/kdigest/kdigest/internal/cli/console"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/composite/gitid"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/manifest"
 )
 
@@ -41,7 +42,7 @@ func (in *invocation) treeIDs() error {
 }
 
 func (in *invocation) printTrees() error {
-	request := gittree.Request{Algorithm: in.algorithms[0], Walk: in.walk, Queue: in.start(true, console.Watch{})}
+	request := gitid.Request{Algorithm: in.algorithms[0], Walk: in.walk, Queue: in.start(true, console.Watch{})}
 	for _, request.Root = range in.operands {
 		tree, err := request.Run(context.Background())
 		if err != nil {
@@ -52,21 +53,21 @@ func (in *invocation) printTrees() error {
 	return nil
 }
 
-func (in *invocation) printTree(root string, tree gittree.Tree) {
+func (in *invocation) printTree(root string, tree gitid.Tree) {
 	if tree.Err != nil {
 		in.notHashed(tree.Err.Path, tree.Err)
 		if tree.Err.Path != root {
-			in.Alarm(console.Name(root) + ": no digest, as not all of it could be read")
+			in.Alarm(show.Name(root) + ": no digest, as not all of it could be read")
 		}
 		return
 	}
 	if tree.Own != "" {
-		in.Say(console.Name(tree.Own) + " is this command's output, and is left out")
+		in.Say(show.Name(tree.Own) + " is this command's output, and is left out")
 	}
 	if tree.DoubtfulModes {
-		in.Say(console.Name(root) + ": " + modesRemark)
+		in.Say(show.Name(root) + ": " + modesRemark)
 	}
-	in.tally.Add(audit.Finding{Status: audit.OK})
+	in.tally.Add(compare.Finding{Status: compare.OK})
 	a := in.algorithms[0]
 	if in.json {
 		in.Print(console.Object(nil).Name("path", root).Open("digests").Hex(treeName(a), tree.ID).Close().Line())

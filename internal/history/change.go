@@ -5,40 +5,40 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // left is the status of a name whose file has moved. The line of its new name tells of that.
-const left audit.Status = "left"
+const left compare.Status = "left"
 
 // A change is a line of a generation: what became of one name.
 type change struct {
-	status        audit.Status
+	status        compare.Status
 	name, from    string
 	before, after string // entries, as text
 }
 
 // statusOf words a change. Either entry may be nil.
-func statusOf(before, after *audit.Item, moved bool) audit.Status {
+func statusOf(before, after *compare.Item, moved bool) compare.Status {
 	switch {
 	case after == nil && moved:
 		return left
 	case after == nil:
-		return audit.Dropped
+		return compare.Dropped
 	case moved:
-		return audit.Moved
+		return compare.Moved
 	case before == nil:
-		return audit.Added
+		return compare.Added
 	}
-	switch found, _ := audit.Judge(audit.Pair{Old: before, New: after}, nil); {
-	case found.Status != audit.OK && found.Status != audit.Metadata:
-		return audit.Changed
+	switch found, _ := compare.Judge(compare.Pair{Old: before, New: after}, nil); {
+	case found.Status != compare.OK && found.Status != compare.Metadata:
+		return compare.Changed
 	case meta.Equal(before.Meta, after.Meta):
-		return audit.Touched
+		return compare.Touched
 	}
-	return audit.Metadata
+	return compare.Metadata
 }
 
 func (c change) append(b []byte) []byte {
@@ -55,7 +55,7 @@ func parseChange(line string) (c change) {
 		field, line, _ = strings.Cut(line, "\t")
 		return field
 	}
-	c.status = audit.Status(next())
+	c.status = compare.Status(next())
 	c.name, _ = strconv.Unquote(next())
 	if c.before, c.after = next(), next(); line != "" {
 		c.from, _ = strconv.Unquote(line)
@@ -64,7 +64,7 @@ func parseChange(line string) (c change) {
 }
 
 // entryText words an entry without its name. It may be nil.
-func entryText(i *audit.Item) string {
+func entryText(i *compare.Item) string {
 	var b []byte
 	switch {
 	case i == nil:
@@ -105,8 +105,8 @@ func (f *fields) meta() *meta.Data {
 }
 
 // entryOf is the reverse of entryText, for a snapshot of some algorithm.
-func entryOf(name, text string, by audit.Algorithms) *audit.Item {
-	in, i := fields{rest: text}, &audit.Item{Entry: manifest.Entry{Name: name, Size: -1}}
+func entryOf(name, text string, by compare.Algorithms) *compare.Item {
+	in, i := fields{rest: text}, &compare.Item{Entry: manifest.Entry{Name: name, Size: -1}}
 	kind := in.word()
 	switch kind {
 	case "":
@@ -137,8 +137,8 @@ func fileFields(text string) (mtime, digest string, isFile bool) {
 }
 
 // count leaves out the directories that come and go, as their files tell of that.
-func (c change) count(counts map[audit.Status]int) {
-	if !c.isDir() || c.status == audit.Metadata {
+func (c change) count(counts map[compare.Status]int) {
+	if !c.isDir() || c.status == compare.Metadata {
 		counts[c.status]++
 	}
 }

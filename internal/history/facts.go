@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -153,19 +153,19 @@ func (f *Facts) addDamage(d Damage) {
 
 func (f *Facts) applyFinding(in *fields) {
 	c := f.Copy(in.word())
-	status := audit.Status(in.word())
+	status := compare.Status(in.word())
 	doubt, count, _ := strings.Cut(in.word(), "=")
-	if in.expect(status != "" && slices.Contains(statuses, status) && slices.Contains(doubts, audit.Doubt(doubt))); in.bad {
+	if in.expect(status != "" && slices.Contains(statuses, status) && slices.Contains(doubts, compare.Doubt(doubt))); in.bad {
 		return
 	}
-	found := Finding{Status: status, Doubt: audit.Doubt(doubt), Good: Tag(in.hexNumber()), Version: audit.Version(in.hexNumber())}
+	found := Finding{Status: status, Doubt: compare.Doubt(doubt), Good: Tag(in.hexNumber()), Version: compare.Version(in.hexNumber())}
 	if count != "" {
 		among, err := strconv.ParseInt(count, 10, 32)
 		found.Among = int32(among)
 		in.expect(err == nil)
 	}
 	name := in.text()
-	if found.Status == audit.Unreadable {
+	if found.Status == compare.Unreadable {
 		found.Detail = in.text()
 	} else if in.rest != "" {
 		found.Detail = string(in.digest())

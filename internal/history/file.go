@@ -12,8 +12,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/kdigest/kdigest/internal/linux/replace"
 	"github.com/kdigest/kdigest/internal/listing"
-	"github.com/kdigest/kdigest/internal/replace"
 )
 
 // This file reads and writes the frame of a history's file: a version, lines, a checksum.

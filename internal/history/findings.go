@@ -7,28 +7,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 )
 
 // A Finding is a verdict on one file of a copy. It stands while the snapshot has the same
 // digest under the name, and is current while the file has the same version.
 type Finding struct {
-	Status  audit.Status
+	Status  compare.Status
 	Detail  string // with Unreadable the reason, and otherwise the digest's bytes, if the file was read
 	Good    Tag
-	Version audit.Version
-	Doubt   audit.Doubt // why a change to the file is held back, if it is
-	Among   int32       // with TooMany, how many files that was
+	Version compare.Version
+	Doubt   compare.Doubt // why a change to the file is held back, if it is
+	Among   int32         // with TooMany, how many files that was
 }
 
 // IsProblem tells a failure from a change that is only being counted.
-func (f Finding) IsProblem() bool { return f.Status != audit.Modified }
+func (f Finding) IsProblem() bool { return f.Status != compare.Modified }
 
 // A Tag is the start of a digest, which is enough to tell an entry from its successor.
 type Tag uint64
 
 // TagOf returns that of a recorded file, or 0 for any other item.
-func TagOf(i *audit.Item) Tag {
+func TagOf(i *compare.Item) Tag {
 	if !i.IsFile() || i.Digests == nil {
 		return 0
 	}
@@ -49,14 +49,14 @@ type Findings struct {
 type packed struct {
 	name, detail  string
 	good          Tag
-	version       audit.Version
+	version       compare.Version
 	among         int32
 	status, doubt uint8
 }
 
 var (
-	statuses = []audit.Status{"", audit.Corrupt, audit.Suspect, audit.Modified, audit.Missing, audit.Unreadable}
-	doubts   = append([]audit.Doubt{""}, audit.Doubts()...)
+	statuses = []compare.Status{"", compare.Corrupt, compare.Suspect, compare.Modified, compare.Missing, compare.Unreadable}
+	doubts   = append([]compare.Doubt{""}, compare.Doubts()...)
 )
 
 func (p packed) finding() Finding {
@@ -135,7 +135,7 @@ func (all *Findings) All() iter.Seq2[string, Finding] {
 }
 
 // Standing returns the finding on a recorded file, if there is one. The copy may be nil.
-func (c *Copy) Standing(recorded *audit.Item) (f Finding, stands bool) {
+func (c *Copy) Standing(recorded *compare.Item) (f Finding, stands bool) {
 	if c == nil || len(c.Findings.sorted) == 0 || !recorded.IsFile() {
 		return f, false
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A Generation is one version of the snapshot.
@@ -22,7 +22,7 @@ type Generation struct {
 	Head
 	// Begins is set if its changes may not be all that set it apart from the one before.
 	Begins bool
-	Counts map[audit.Status]int
+	Counts map[compare.Status]int
 
 	// Its changes lie in a file, or in memory until an update records the generation.
 	path       string
@@ -56,7 +56,7 @@ func isGenerations(name string) bool {
 // closingLine follows a generation's changes, as it is known only then.
 func (g *Generation) closingLine() []byte {
 	var counts []string
-	for _, status := range audit.Statuses() {
+	for _, status := range compare.Statuses() {
 		if n := g.Counts[status]; n > 0 {
 			counts = append(counts, fmt.Sprint(status, "=", n))
 		}
@@ -71,12 +71,12 @@ func (g *Generation) closingLine() []byte {
 
 func parseGeneration(line string) (g Generation, ok bool) {
 	in := fields{rest: line[len(generationWord):]}
-	g = Generation{Number: int(in.number()), Time: in.time(), Begins: in.word() == "begins", Counts: map[audit.Status]int{}}
+	g = Generation{Number: int(in.number()), Time: in.time(), Begins: in.word() == "begins", Counts: map[compare.Status]int{}}
 	g.Seal, g.Algorithm = in.word(), in.text()
 	for count := range strings.FieldsFuncSeq(in.word(), func(c rune) bool { return c == ',' }) {
 		status, digits, _ := strings.Cut(count, "=")
 		n, err := strconv.Atoi(digits)
-		g.Counts[audit.Status(status)] = n
+		g.Counts[compare.Status(status)] = n
 		in.expect(err == nil)
 	}
 	g.Root = in.meta()
@@ -155,7 +155,7 @@ func (r *reader) changes(g *Generation) iter.Seq[change] {
 type Next struct {
 	history *History
 	draft   *draft
-	counts  map[audit.Status]int
+	counts  map[compare.Status]int
 	line    []byte
 }
 
@@ -163,13 +163,13 @@ type Next struct {
 func (h *History) Next() (*Next, error) {
 	number := h.Last().Number + 1
 	d, err := h.create(h.folder, generationsName(number, number))
-	return &Next{history: h, draft: d, counts: map[audit.Status]int{}}, err
+	return &Next{history: h, draft: d, counts: map[compare.Status]int{}}, err
 }
 
 // Add takes what has become of a name. Either entry may be nil. Moved is set for both names
 // of a file that has, and the new one has from.
-func (n *Next) Add(before, after *audit.Item, moved bool, from string) {
-	c := change{status: statusOf(before, after, moved), name: audit.Pair{Old: before, New: after}.Either().Name, from: from}
+func (n *Next) Add(before, after *compare.Item, moved bool, from string) {
+	c := change{status: statusOf(before, after, moved), name: compare.Pair{Old: before, New: after}.Either().Name, from: from}
 	if c.before, c.after = entryText(before), entryText(after); c.before != c.after {
 		c.count(n.counts)
 		n.line = c.append(n.line[:0])

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/replace"
+	"github.com/kdigest/kdigest/internal/linux/replace"
 )
 
 // Suffix follows a snapshot's name in that of its folder.

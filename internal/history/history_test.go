@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -25,7 +25,7 @@ const oddName = "a \"b\"\t\n\xff\\"
 
 var (
 	then   = time.Unix(1e9, 5).UTC()
-	sha256 = audit.Algorithms{digest.Builtin("sha256")}
+	sha256 = compare.Algorithms{digest.Builtin("sha256")}
 )
 
 func must(t *testing.T, errs ...error) {
@@ -50,8 +50,8 @@ func everyFact() *Notes {
 	n.Accept([]byte{3})
 	n.Copy("c1", oddName)
 	n.Scrub("c1", walk.Shard{K: 1, N: 2}, Scrub{Time: then, Exit: 2, Done: 0.5, Finished: then, Medium: true})
-	n.Find("c1", oddName, Finding{Status: audit.Suspect, Detail: "\x01", Good: 7, Version: 9, Doubt: audit.TooMany, Among: 12})
-	n.Find("c1", "u", Finding{Status: audit.Unreadable, Detail: oddName})
+	n.Find("c1", oddName, Finding{Status: compare.Suspect, Detail: "\x01", Good: 7, Version: 9, Doubt: compare.TooMany, Among: 12})
+	n.Find("c1", "u", Finding{Status: compare.Unreadable, Detail: oddName})
 	return n
 }
 
@@ -59,7 +59,7 @@ func TestFactsOutlastTheirMerging(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, open(t).Save(everyFact(), ""))
 	want := open(t).Facts
-	if f, _ := want.Copies["c1"].Findings.Get(oddName); f.Among != 12 || f.Doubt != audit.TooMany || !want.Damage["\x01"]["\x02"].ModTime.Equal(time.Unix(-2, 5)) {
+	if f, _ := want.Copies["c1"].Findings.Get(oddName); f.Among != 12 || f.Doubt != compare.TooMany || !want.Damage["\x01"]["\x02"].ModTime.Equal(time.Unix(-2, 5)) {
 		t.Fatalf("got %+v", want)
 	}
 	// Writers share no lock, and each ends what it began.
@@ -70,7 +70,7 @@ func TestFactsOutlastTheirMerging(t *testing.T) {
 			for round := range 2 * mergeAt {
 				var n Notes
 				if name := fmt.Sprint(writer); round%2 == 0 {
-					n.Find("c1", name, Finding{Status: audit.Missing})
+					n.Find("c1", name, Finding{Status: compare.Missing})
 				} else {
 					n.Clear("c1", name)
 				}
@@ -95,7 +95,7 @@ func TestFindingsBehaveAsAMap(t *testing.T) {
 	var all Findings
 	random, want := rand.New(rand.NewPCG(1, 1)), map[string]Finding{}
 	for step := range 40_000 {
-		name, f := fmt.Sprint(random.IntN(10+step/4)), Finding{Status: audit.Corrupt, Good: Tag(step)}
+		name, f := fmt.Sprint(random.IntN(10+step/4)), Finding{Status: compare.Corrupt, Good: Tag(step)}
 		if got, has := all.Get(name); got != want[name] || has != (got.Status != "") {
 			t.Fatalf("step %d: %s has %v", step, name, got)
 		}
@@ -131,18 +131,18 @@ func TestAnyDamageToAFileIsNoticed(t *testing.T) {
 	}
 }
 
-func writeSnapshot(t *testing.T, entries map[string]*audit.Item) []byte {
+func writeSnapshot(t *testing.T, entries map[string]*compare.Item) []byte {
 	var text bytes.Buffer
 	out := listing.NewSnapshotWriter(&text, sha256[0], nil)
-	for _, i := range slices.SortedFunc(maps.Values(entries), audit.Compare) {
+	for _, i := range slices.SortedFunc(maps.Values(entries), compare.Compare) {
 		must(t, out.Write(i.Record()))
 	}
 	must(t, out.Close(), os.WriteFile("s", text.Bytes(), 0o666))
 	return text.Bytes()
 }
 
-func randomEntry(random *rand.Rand, name string) *audit.Item {
-	i := &audit.Item{Entry: manifest.Entry{Name: name, Size: -1}}
+func randomEntry(random *rand.Rand, name string) *compare.Item {
+	i := &compare.Item{Entry: manifest.Entry{Name: name, Size: -1}}
 	switch random.IntN(4) {
 	case 0:
 		return nil
@@ -157,7 +157,7 @@ func randomEntry(random *rand.Rand, name string) *audit.Item {
 
 func TestEveryGenerationCanBeHadAgain(t *testing.T) {
 	t.Chdir(t.TempDir())
-	random, entries := rand.New(rand.NewPCG(1, 1)), map[string]*audit.Item{"d": {Entry: manifest.Entry{Name: "d", Kind: manifest.Dir}}}
+	random, entries := rand.New(rand.NewPCG(1, 1)), map[string]*compare.Item{"d": {Entry: manifest.Entry{Name: "d", Kind: manifest.Dir}}}
 	texts := [][]byte{nil, writeSnapshot(t, entries)}
 	h := open(t)
 	must(t, h.Adopt("s", then, true))

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/walk"
 )
 
@@ -79,7 +79,7 @@ func (n *Notes) Find(id, name string, f Finding) {
 		doubt += "=" + strconv.Itoa(int(f.Among))
 	}
 	n.text = fmt.Appendf(n.text, "found %s %s %s %016x %x %q", id, f.Status, doubt, f.Good, f.Version, name)
-	if f.Status == audit.Unreadable {
+	if f.Status == compare.Unreadable {
 		n.text = fmt.Appendf(n.text, " %q", f.Detail)
 	} else if f.Detail != "" {
 		n.text = fmt.Appendf(n.text, " %x", f.Detail)

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 )
@@ -104,25 +104,25 @@ func ParseScrubState(text []byte) (s *ScrubState, meant bool) {
 			name, _ := in.text(), in.number()
 			s.Open[name], _ = hex.DecodeString(in.text())
 		case "damaged":
-			name, status, reason, good, bad, version := in.text(), audit.Status(in.word()), in.text(), in.text(), in.text(), in.text()
+			name, status, reason, good, bad, version := in.text(), compare.Status(in.word()), in.text(), in.text(), in.text(), in.text()
 			s.damage[name] = releasedFinding(status, reason, good, bad, version)
 		}
 	}
 	return s, true
 }
 
-func releasedFinding(status audit.Status, reason, good, bad, version string) releasedDamage {
+func releasedFinding(status compare.Status, reason, good, bad, version string) releasedDamage {
 	digest, _ := hex.DecodeString(bad)
 	d := releasedDamage{Finding{Status: status, Detail: string(digest)}, good, reason}
-	if status == audit.Corrupt || bad != "" {
-		d.Doubt = audit.Corrupted
+	if status == compare.Corrupt || bad != "" {
+		d.Doubt = compare.Corrupted
 	}
 	var modified, changed int64
 	var inode uint64
 	if _, err := fmt.Sscan(version, &modified, &changed, &inode); err == nil {
-		d.Version = audit.VersionOf(time.Unix(0, modified), time.Unix(0, changed), inode)
+		d.Version = compare.VersionOf(time.Unix(0, modified), time.Unix(0, changed), inode)
 	} else if version == "absent" {
-		d.Version = audit.Absent
+		d.Version = compare.Absent
 	}
 	return d
 }
@@ -175,7 +175,7 @@ func (h *History) takeState(text []byte) (map[string]releasedDamage, error) {
 			tree.Mounts = append(tree.Mounts, in.text())
 		case "damaged":
 			bad, name, _ := strings.Cut(in.text(), " ")
-			damage[name] = releasedFinding(audit.Corrupt, "", "", bad, "")
+			damage[name] = releasedFinding(compare.Corrupt, "", "", bad, "")
 		}
 	}
 	h.released.notes.Tree(tree)
@@ -231,7 +231,7 @@ func (h *History) noteReleased(n *Notes, damage map[string]map[string]releasedDa
 			if d.Good = TagOf(i); d.Detail != "" {
 				n.Damage(Damage{Bad: []byte(d.Detail), BadSize: -1, Good: i.Digests[0], Size: i.Size, ModTime: i.ModTime, Name: i.Name})
 			}
-			if d.Status == audit.Unreadable {
+			if d.Status == compare.Unreadable {
 				d.Detail = d.reason
 			}
 			n.Find(id, i.Name, d.Finding)

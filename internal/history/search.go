@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/manifest"
 )
 
 // This file answers questions about files by reading through the generations.
 
 // Former gives take the files that the snapshot had once, if their mtimes are wanted.
-func (h *History) Former(by audit.Algorithms, wanted func(time.Time) bool, take func(*audit.Item)) error {
+func (h *History) Former(by compare.Algorithms, wanted func(time.Time) bool, take func(*compare.Item)) error {
 	var r reader
 	for n := range h.Generations {
 		g := &h.Generations[n]
@@ -24,7 +24,7 @@ func (h *History) Former(by audit.Algorithms, wanted func(time.Time) bool, take 
 		}
 		for c := range r.changes(g) {
 			mtime, _, isFile := fileFields(c.before)
-			if isFile && (c.status == audit.Dropped || c.status == audit.Changed) && wanted((&fields{rest: mtime}).mtime()) {
+			if isFile && (c.status == compare.Dropped || c.status == compare.Changed) && wanted((&fields{rest: mtime}).mtime()) {
 				take(entryOf(c.name, c.before, by))
 			}
 		}
@@ -63,10 +63,10 @@ func (h *History) Since(digests map[string]int) error {
 // A Version is what a generation made of a file.
 type Version struct {
 	*Generation
-	Status     audit.Status
+	Status     compare.Status
 	Name, From string
 	// Entry is the new one or, with Dropped, the last. It names no algorithm.
-	Entry *audit.Item
+	Entry *compare.Item
 }
 
 // A located change is one of a generation, by its place in the history.
@@ -77,7 +77,7 @@ type located struct {
 
 // Versions returns those of the files at some places, under their earlier and later names
 // too, from old to new. The snapshot, which may be nil, has those that have never changed.
-func (h *History) Versions(places audit.Places, s *Snapshot) ([]Version, error) {
+func (h *History) Versions(places compare.Places, s *Snapshot) ([]Version, error) {
 	var r reader
 	changes := h.followBack(&r, h.followOn(&r, places))
 	if err := r.close(); err != nil {
@@ -89,7 +89,7 @@ func (h *History) Versions(places audit.Places, s *Snapshot) ([]Version, error) 
 	for _, c := range slices.Compact(changes) {
 		// What a name had before its first change, it had from the start.
 		if !mentioned[c.name] && c.before != none && c.at > 0 {
-			all = append(all, Version{h.beginningOf(c.at - 1), audit.Added, c.name, "", entryOf(c.name, c.before, nil)})
+			all = append(all, Version{h.beginningOf(c.at - 1), compare.Added, c.name, "", entryOf(c.name, c.before, nil)})
 		}
 		if mentioned[c.name] = true; c.status != left {
 			entry := cmp.Or(entryOf(c.name, c.after, nil), entryOf(c.name, c.before, nil))
@@ -100,7 +100,7 @@ func (h *History) Versions(places audit.Places, s *Snapshot) ([]Version, error) 
 		beginning := h.beginningOf(len(h.Generations) - 1)
 		for i := range s.entries() {
 			if i.Kind != manifest.Dir && places.Cover(i.Name) && !mentioned[i.Name] {
-				all = append(all, Version{beginning, audit.Added, i.Name, "", i})
+				all = append(all, Version{beginning, compare.Added, i.Name, "", i})
 			}
 		}
 		r.err = s.err
@@ -118,7 +118,7 @@ func (h *History) beginningOf(at int) *Generation {
 }
 
 // followOn returns the changes at some places, and those of files that have moved away from there.
-func (h *History) followOn(r *reader, places audit.Places) (found []located) {
+func (h *History) followOn(r *reader, places compare.Places) (found []located) {
 	later := map[string]bool{}
 	followed := func(name string) bool { return name != "" && (later[name] || places.Cover(name)) }
 	for at := range h.Generations {

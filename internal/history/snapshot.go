@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -73,13 +73,13 @@ func OpenSnapshot(path string) (*Snapshot, error) {
 // Close frees what it holds.
 func (s *Snapshot) Close() { s.list.Close() }
 
-func (s *Snapshot) entries() iter.Seq[*audit.Item] {
+func (s *Snapshot) entries() iter.Seq[*compare.Item] {
 	return s.list.Items(func(err error) { s.err = err })
 }
 
 // First records a snapshot of so many entries as generation 1.
 func (h *History) First(head Head, entries int, at time.Time) error {
-	return h.add(Generation{Time: at, Head: head, Begins: true, Counts: map[audit.Status]int{audit.Added: entries}})
+	return h.add(Generation{Time: at, Head: head, Begins: true, Counts: map[compare.Status]int{compare.Added: entries}})
 }
 
 // Adopt makes a snapshot the next generation, unless it is the last. It may have been put
@@ -125,7 +125,7 @@ func (h *History) add(g Generation) error {
 // generationOf compares a snapshot with the last that is known of each name. For one that
 // was put back, those are all the names in which it differs from the snapshot that it replaced.
 func (h *History) generationOf(s *Snapshot, now time.Time) (Generation, error) {
-	g := Generation{Number: h.Last().Number + 1, Time: now, Head: s.Head, Counts: map[audit.Status]int{}}
+	g := Generation{Number: h.Last().Number + 1, Time: now, Head: s.Head, Counts: map[compare.Status]int{}}
 	if written := s.list.Info().ModTime(); g.Number == 1 && written.Before(now) {
 		g.Time = written
 	}
@@ -143,7 +143,7 @@ func (h *History) generationOf(s *Snapshot, now time.Time) (Generation, error) {
 	}
 	defer known.Close()
 	entries := 0
-	for p := range audit.Merge(known.entries, s.entries()) {
+	for p := range compare.Merge(known.entries, s.entries()) {
 		if p.New != nil && p.New.Kind != manifest.Dir {
 			entries++
 		}
@@ -158,18 +158,18 @@ func (h *History) generationOf(s *Snapshot, now time.Time) (Generation, error) {
 		}
 	}
 	if g.Begins {
-		g.Counts = map[audit.Status]int{audit.Added: entries}
+		g.Counts = map[compare.Status]int{compare.Added: entries}
 	}
 	return g, s.err
 }
 
 // versions has entries and absences by name, of which the first that was added counts.
-type versions struct{ audit.Store }
+type versions struct{ compare.Store }
 
 // absence is the Line of an item that stands for a name without an entry.
 const absence = 1
 
-func present(i *audit.Item) *audit.Item {
+func present(i *compare.Item) *compare.Item {
 	if i.Line == absence {
 		return nil
 	}
@@ -177,13 +177,13 @@ func present(i *audit.Item) *audit.Item {
 }
 
 // firstEntries gathers one side of the changes in some generations.
-func firstEntries(generations []Generation, by audit.Algorithms, side func(change) string) (*versions, error) {
+func firstEntries(generations []Generation, by compare.Algorithms, side func(change) string) (*versions, error) {
 	v, r := new(versions), new(reader)
 	for n := range generations {
 		for c := range r.changes(&generations[n]) {
 			i := entryOf(c.name, side(c), by)
 			if i == nil {
-				if i = (&audit.Item{Entry: manifest.Entry{Name: c.name, Line: absence}}); c.isDir() {
+				if i = (&compare.Item{Entry: manifest.Entry{Name: c.name, Line: absence}}); c.isDir() {
 					i.Kind = manifest.Dir
 				}
 			}
@@ -198,10 +198,10 @@ func firstEntries(generations []Generation, by audit.Algorithms, side func(chang
 	return v, nil
 }
 
-func (v *versions) entries(yield func(*audit.Item) bool) {
-	var last *audit.Item
+func (v *versions) entries(yield func(*compare.Item) bool) {
+	var last *compare.Item
 	for i := range v.Items() {
-		if (last == nil || audit.Compare(last, i) != 0) && !yield(i) {
+		if (last == nil || compare.Compare(last, i) != 0) && !yield(i) {
 			return
 		}
 		last = i
@@ -257,7 +257,7 @@ func AsOf(path string, when When, now time.Time) ([]byte, error) {
 	defer replaced.Close()
 	text := bytes.NewBuffer(make([]byte, 0, s.list.Info().Size()))
 	out := listing.NewSnapshotWriter(text, s.list.Algorithms[0], g.Root)
-	for p := range audit.Merge(replaced.entries, s.entries()) {
+	for p := range compare.Merge(replaced.entries, s.entries()) {
 		i := p.New
 		if p.Old != nil {
 			i = present(p.Old)

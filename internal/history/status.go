@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 )
@@ -31,7 +31,7 @@ type CopyStatus struct {
 
 // A Problem is a file that was found not to be as recorded.
 type Problem struct {
-	audit.Finding
+	compare.Finding
 	Copy *Copy
 }
 
@@ -60,8 +60,8 @@ func (h *History) Status(s *Snapshot) (Status, error) {
 	}
 	for _, unread := range u.Unread {
 		tree := h.Copy(h.Tree.Copy)
-		if f, _ := tree.Findings.Get(unread.Name); f.Status != audit.Unreadable {
-			status.Problems = append(status.Problems, Problem{audit.Finding{Status: audit.Unreadable, Name: unread.Name, Err: errors.New(unread.Reason)}, tree})
+		if f, _ := tree.Findings.Get(unread.Name); f.Status != compare.Unreadable {
+			status.Problems = append(status.Problems, Problem{compare.Finding{Status: compare.Unreadable, Name: unread.Name, Err: errors.New(unread.Reason)}, tree})
 		}
 	}
 	slices.SortStableFunc(status.Problems, func(a, b Problem) int {
@@ -70,7 +70,7 @@ func (h *History) Status(s *Snapshot) (Status, error) {
 	return status, s.err
 }
 
-func (s *Status) add(i *audit.Item, copies []*Copy) {
+func (s *Status) add(i *compare.Item, copies []*Copy) {
 	if !i.IsFile() {
 		return
 	}
@@ -83,12 +83,12 @@ func (s *Status) add(i *audit.Item, copies []*Copy) {
 }
 
 // Verdict returns the finding as it is reported.
-func (f Finding) Verdict(name string) audit.Finding {
-	v := audit.Finding{Status: f.Status, Name: name}
+func (f Finding) Verdict(name string) compare.Finding {
+	v := compare.Finding{Status: f.Status, Name: name}
 	switch f.Status {
-	case audit.Unreadable:
+	case compare.Unreadable:
 		v.Err = errors.New(f.Detail)
-	case audit.Suspect:
+	case compare.Suspect:
 		v.Doubt = f.Doubt
 	}
 	return v
@@ -115,8 +115,8 @@ func (h *History) copyStatus(c *Copy) CopyStatus {
 		}
 	}
 	// A run that found no disk is put down to the last one at that path, until the next turns up.
-	relieved := status.Exit == audit.Trouble && h.LastAt(c.Path) != c
-	status.Failed = status.Failed || status.Exit != audit.Passed && !relieved
+	relieved := status.Exit == compare.Trouble && h.LastAt(c.Path) != c
+	status.Failed = status.Failed || status.Exit != compare.Passed && !relieved
 	return status
 }
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -19,7 +19,7 @@ import (
 type Delivery struct {
 	Dir
 	// Files has, in order, all but the directories that could be read.
-	Files audit.Store
+	Files compare.Store
 	Lists []string // those that are no part of a bag
 	Bags  []*Bag
 	// Histories are the folders of ASC MHL, each before those that are nested in its root.
@@ -40,11 +40,11 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 			delivery.Close()
 			return nil, &Error{root, e.Err}
 		case e.Kind == walk.Dir && e.Err == nil:
-			if (recursive || dir == "") && mhl.IsHistory(d.Space(), e) {
+			if (recursive || dir == "") && ascmhl.IsHistory(d.Space(), e) {
 				delivery.Histories = append(delivery.Histories, e.Rel)
 			}
 			continue
-		case path.Base(dir) == mhl.FolderName:
+		case path.Base(dir) == ascmhl.FolderName:
 		case e.Kind != walk.File && e.Kind != walk.Link || !recursive && dir != "":
 		case base == declarationName:
 			bags[dir] = &Bag{Prefix: dir, dir: d.Dir(delivery.Path(dir))}
@@ -52,7 +52,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 		case listname.Read(base).Bag || recursive && listname.IsList(base) && !delivery.isDetachedSignature(e.Rel):
 			lists = append(lists, e.Rel)
 		}
-		i := &audit.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
+		i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
 		switch e.Kind {
 		case walk.Dir:
 			i.Kind = manifest.Dir
@@ -81,7 +81,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 			delivery.Lists = append(delivery.Lists, name)
 		}
 	}
-	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, mhl.FolderName)) })
+	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, ascmhl.FolderName)) })
 	slices.SortStableFunc(delivery.Histories, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	delivery.Files.Sort() // a huge directory that fails part of the way through comes late
 	delivery.stored = Among(&delivery.Files)
@@ -90,7 +90,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 
 // IsDelivery reports whether a path is that of a bag, or of a folder with a history.
 func IsDelivery(dir string) bool {
-	return walk.Exists(dir+"/"+declarationName) || walk.IsDir(dir+"/"+mhl.FolderName)
+	return walk.Exists(dir+"/"+declarationName) || walk.IsDir(dir+"/"+ascmhl.FolderName)
 }
 
 // Close frees the memory.

@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"golang.org/x/text/unicode/norm"
@@ -58,8 +58,8 @@ const maxNames = 1 << 18
 
 type folder struct {
 	names  []string
-	index  audit.Index // by folded name, and by outline
-	closed bool        // it may have entries, but does not list them
+	index  compare.Index // by folded name, and by outline
+	closed bool          // it may have entries, but does not list them
 }
 
 // A Dir is the Files below a directory on a Disk.
@@ -225,14 +225,14 @@ func (d *Disk) folder(path string) *folder {
 
 // Stored is the Files among some items.
 type Stored struct {
-	items   *audit.Store
-	index   audit.Index // by folded name
-	folders audit.Places
+	items   *compare.Store
+	index   compare.Index // by folded name
+	folders compare.Places
 }
 
 // Among returns the Files that a Store holds.
-func Among(items *audit.Store) *Stored {
-	s := &Stored{items: items, folders: audit.Places{}}
+func Among(items *compare.Store) *Stored {
+	s := &Stored{items: items, folders: compare.Places{}}
 	for n, i := range items.All() {
 		if i.Kind != manifest.Dir {
 			s.index.Add(fold(i.Name), n)

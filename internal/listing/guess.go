@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/audit"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -33,11 +33,11 @@ func NewGuess(list string, options Options) *Guess {
 	return &Guess{options: options}
 }
 
-func guessed(i *audit.Item) bool { return i != nil && i.Guessed && len(i.Digests) == 1 }
+func guessed(i *compare.Item) bool { return i != nil && i.Guessed && len(i.Digests) == 1 }
 
 // Apply gives an entry the algorithm that has been settled on, and reports whether
 // there is one.
-func (g *Guess) Apply(listed *audit.Item) bool {
+func (g *Guess) Apply(listed *compare.Item) bool {
 	if !guessed(listed) {
 		return false
 	}
@@ -53,7 +53,7 @@ func (g *Guess) Apply(listed *audit.Item) bool {
 }
 
 // Settled returns the algorithms that have been settled on.
-func (g *Guess) Settled() (all audit.Algorithms) {
+func (g *Guess) Settled() (all compare.Algorithms) {
 	if settled := g.settled.Load(); settled != nil {
 		for _, one := range *settled {
 			all = all.With(one...)
@@ -73,7 +73,7 @@ func (g *Guess) Unfounded() *digest.Algorithm {
 
 // Learn settles on an algorithm by which another item has an entry's digest, if
 // there is one. The note is for one that is not the first guess.
-func (g *Guess) Learn(listed, other *audit.Item) (settled bool, notes []Note) {
+func (g *Guess) Learn(listed, other *compare.Item) (settled bool, notes []Note) {
 	if !guessed(listed) || other == nil {
 		return false, nil
 	}
@@ -96,23 +96,23 @@ func (g *Guess) Learn(listed, other *audit.Item) (settled bool, notes []Note) {
 // Review looks at a file that the job has read for an entry. If that fails and the
 // algorithm is still open, it tries the others. It returns a job with algorithms if
 // the file must be read again, having been read by one that has since been ruled out.
-func (g *Guess) Review(ctx context.Context, listed, file *audit.Item, job queue.Job, options queue.Options) (again queue.Job, notes []Note) {
+func (g *Guess) Review(ctx context.Context, listed, file *compare.Item, job queue.Job, options queue.Options) (again queue.Job, notes []Note) {
 	switch {
 	case !guessed(listed) || file == nil || file.Digests == nil:
 		return queue.Job{}, nil
 	case g.Apply(listed):
-		if job.Algorithms = listed.Algorithms; audit.Algorithms(file.Algorithms).Has(listed.Algorithms[0]) {
+		if job.Algorithms = listed.Algorithms; compare.Algorithms(file.Algorithms).Has(listed.Algorithms[0]) {
 			job.Algorithms = nil
 		}
 		return job, nil
 	}
-	if settled, notes := g.Learn(listed, file); settled || !audit.SizesAgree(listed, file) || g.trials == maxTrials {
+	if settled, notes := g.Learn(listed, file); settled || !compare.SizesAgree(listed, file) || g.trials == maxTrials {
 		return queue.Job{}, notes
 	}
 	g.trials, g.failed = g.trials+1, listed.Algorithms[0]
 	job.Algorithms, options.Stats = g.Rivals(listed.Algorithms[0]), nil
 	for r, err := range queue.Run(ctx, slices.Values([]queue.Job{job}), options) {
-		tried := audit.Item{Entry: manifest.Entry{Algorithms: r.Algorithms, Digests: r.Digests}}
+		tried := compare.Item{Entry: manifest.Entry{Algorithms: r.Algorithms, Digests: r.Digests}}
 		if settled, notes := g.Learn(listed, &tried); err == nil && settled {
 			file.Algorithms, file.Digests = slices.Concat(file.Algorithms, listed.Algorithms), slices.Concat(file.Digests, listed.Digests)
 			return queue.Job{}, notes

@@ -15,9 +15,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/filetype"
-	"github.com/kdigest/kdigest/internal/listtext"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/listtext"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -58,7 +58,7 @@ type List struct {
 	unread  *os.File    // until the first reading
 	spool   *spool      // for anything else
 	instead []byte
-	history *mhl.History // in place of a file
+	history *ascmhl.History // in place of a file
 }
 
 // Open opens a list.
@@ -80,8 +80,9 @@ func Open(name string, options Options) (*List, error) {
 	if options.dir != nil {
 		disk = options.dir.disk
 	}
-	if root, isHistory := mhl.RootOf(disk.Space(), name); isHistory && walk.Has(disk.Space(), name) {
-		l.history = mhl.ReadHistory(disk.Space(), root)
+	if root, isHistory := ascmhl.RootOf(disk.Space(), name); isHistory && walk.Has(disk.Space(), name) {
+		l.history = ascmhl.ReadHistory(disk.Space(), root)
+		l.instead = l.history.Text()
 		return l, nil
 	}
 	if disk.Unpacked != nil {
@@ -110,7 +111,7 @@ func Open(name string, options Options) (*List, error) {
 // Home returns the directory that a list's names lead from wherever it is read, or "" if its
 // format does not say.
 func Home(name string) string {
-	root, isHistory := mhl.RootOf(walk.Mounted{}, name)
+	root, isHistory := ascmhl.RootOf(walk.Mounted{}, name)
 	if !isHistory && strings.EqualFold(path.Ext(name), ".mhl") {
 		root, isHistory = path.Dir(name), true
 	}
@@ -121,7 +122,7 @@ func Home(name string) string {
 }
 
 // History returns the ASC MHL history that the list is, or nil.
-func (l *List) History() *mhl.History { return l.history }
+func (l *List) History() *ascmhl.History { return l.history }
 
 // Close frees what the list holds.
 func (l *List) Close() {
@@ -138,7 +139,7 @@ func (l *List) Info() os.FileInfo { return l.info }
 
 // Content returns the list's bytes from the start.
 func (l *List) Content() (io.ReadCloser, error) {
-	if l.instead != nil || l.history != nil {
+	if l.instead != nil {
 		return io.NopCloser(bytes.NewReader(l.instead)), nil
 	}
 	if l.spool != nil {
@@ -180,9 +181,10 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 		defer content.Close()
 		start := &preamble{Reader: unpacked(content), reading: r}
 		options := r.list.options.Options
-		if r.reader = manifest.NewReader(start, options); r.list.history != nil {
-			r.reader = manifest.ReadHistory(r.list.history, options)
+		if r.list.history != nil {
+			options.Format, options.Encoding, r.err = "mhl", "", r.list.history.Damage
 		}
+		r.reader = manifest.NewReader(start, options)
 		hasGiven := false
 		for e, problem := range r.reader.All() {
 			line := e.Line

@@ -3,12 +3,12 @@ package listing
 import (
 	"fmt"
 
-	"github.com/kdigest/kdigest/internal/console"
+	"github.com/kdigest/kdigest/internal/format/show"
 )
 
 // String puts the note into words, without the name of its list.
 func (n Note) String() string {
-	listed, used := console.Name(n.Listed), console.Name(n.Used)
+	listed, used := show.Name(n.Listed), show.Name(n.Used)
 	text := "no file has this name, so "
 	switch n.Kind {
 	case Backslashes:
@@ -40,7 +40,7 @@ func (n Note) String() string {
 	case Unrelated:
 		text = "it has checksums, but names no file here, so it is not taken for a list"
 	case Unknowable:
-		text = "no file is called " + listed + ", and to look further the list must be read again: " + console.Reason(n.Err)
+		text = "no file is called " + listed + ", and to look further the list must be read again: " + show.Reason(n.Err)
 	}
 	if n.Line == 0 {
 		return text

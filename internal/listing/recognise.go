@@ -8,8 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/mhl"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -114,7 +115,7 @@ func hasDigestLike(head []byte) bool {
 func MayNeed(name string, head []byte, options Options) bool {
 	dir, base := path.Split(name)
 	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.Read(base).Bag
-	if isTagFile || listname.IsList(base) || path.Base(dir) == mhl.FolderName {
+	if isTagFile || listname.IsList(base) || path.Base(dir) == ascmhl.FolderName {
 		return true
 	}
 	head = unpackedHead(head)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 	"github.com/kdigest/kdigest/manifest"
 	"golang.org/x/text/unicode/norm"
 )

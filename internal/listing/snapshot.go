@@ -5,8 +5,8 @@ import (
 	"os"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/meta"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // IsSnapshot reports whether a name leads to a regular file that begins as a snapshot does.

@@ -9,9 +9,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A Sorted is a list whose entries come in the order of a walk, one for each name.
@@ -19,7 +19,7 @@ type Sorted struct {
 	*List
 	Snapshot   bool
 	Root       *meta.Data // of a snapshot that has metadata; otherwise nil
-	Algorithms audit.Algorithms
+	Algorithms compare.Algorithms
 	Guessed    bool // some of them from a digest's length
 	Signed     bool
 	Pieces     bool // some names are hashdeep's for pieces of files
@@ -28,7 +28,7 @@ type Sorted struct {
 	// Damage is why the entries are not all that the list should have, or nil.
 	Damage error
 
-	held *audit.Store // nil if the list is in order itself
+	held *compare.Store // nil if the list is in order itself
 }
 
 // OpenSorted opens a list and reads it through. It fails if it finds no entry.
@@ -76,16 +76,16 @@ func (s *Sorted) skimSnapshot() bool {
 		break
 	}
 	if s.Snapshot = r.IsSnapshot(); s.Snapshot {
-		s.Algorithms, s.Root = audit.Algorithms{r.reader.Snapshot()}, r.reader.Root()
+		s.Algorithms, s.Root = compare.Algorithms{r.reader.Snapshot()}, r.reader.Root()
 	}
 	return s.Snapshot
 }
 
 func (s *Sorted) survey() error {
 	r, inOrder := s.Read(), true
-	var last *audit.Item
+	var last *compare.Item
 	for i := range items(r, &s.Skipped) {
-		inOrder, last = inOrder && (last == nil || audit.Compare(last, i) <= 0), i
+		inOrder, last = inOrder && (last == nil || compare.Compare(last, i) <= 0), i
 		s.Algorithms, s.Guessed = s.Algorithms.With(i.Algorithms...), s.Guessed || i.Guessed
 	}
 	s.Snapshot, s.Signed, s.Warnings, s.Damage = r.IsSnapshot(), r.Signed(), r.Warnings(), wholeness(r)
@@ -99,7 +99,7 @@ func (s *Sorted) survey() error {
 	if inOrder {
 		return nil
 	}
-	s.held, r = new(audit.Store), s.Read()
+	s.held, r = new(compare.Store), s.Read()
 	for i := range items(r, new(int)) {
 		if err := s.held.Add(i); err != nil {
 			return err
@@ -118,8 +118,8 @@ func wholeness(r *Reading) error {
 	return nil
 }
 
-func items(r *Reading, skipped *int) iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
+func items(r *Reading, skipped *int) iter.Seq[*compare.Item] {
+	return func(yield func(*compare.Item) bool) {
 		for e, problem := range r.All() {
 			switch {
 			case problem != nil:
@@ -132,7 +132,7 @@ func items(r *Reading, skipped *int) iter.Seq[*audit.Item] {
 			case !r.IsSnapshot():
 				e.Name = path.Clean(e.Name)
 			}
-			if !yield(audit.ItemOf(e)) {
+			if !yield(compare.ItemOf(e)) {
 				return
 			}
 		}
@@ -147,18 +147,18 @@ func (s *Sorted) Close() {
 }
 
 // Items yields the entries. If it finds the list unusable, it tells fail and stops.
-func (s *Sorted) Items(fail func(error)) iter.Seq[*audit.Item] {
-	return func(yield func(*audit.Item) bool) {
+func (s *Sorted) Items(fail func(error)) iter.Seq[*compare.Item] {
+	return func(yield func(*compare.Item) bool) {
 		r := s.Read()
 		source := items(r, new(int))
 		if s.held != nil {
 			source = s.held.Items()
 		}
-		var pending *audit.Item
+		var pending *compare.Item
 		for i := range source {
 			switch {
 			case pending == nil:
-			case audit.Compare(pending, i) < 0:
+			case compare.Compare(pending, i) < 0:
 				if !yield(pending) {
 					return
 				}
@@ -180,15 +180,15 @@ func (s *Sorted) Items(fail func(error)) iter.Seq[*audit.Item] {
 }
 
 // join adds to an item what an earlier line said of the same name.
-func join(i, earlier *audit.Item) error {
-	if audit.Compare(earlier, i) > 0 {
+func join(i, earlier *compare.Item) error {
+	if compare.Compare(earlier, i) > 0 {
 		return fmt.Errorf("line %d is out of order", i.Line)
 	}
-	if same, comparable := audit.SameContent(i, earlier); comparable && !same || !audit.SizesAgree(i, earlier) || i.Kind != earlier.Kind {
+	if same, comparable := compare.SameContent(i, earlier); comparable && !same || !compare.SizesAgree(i, earlier) || i.Kind != earlier.Kind {
 		return fmt.Errorf("lines %d and %d give %q different digests", earlier.Line, i.Line, i.Name)
 	}
 	for n, a := range earlier.Algorithms {
-		if !audit.Algorithms(i.Algorithms).Has(a) {
+		if !compare.Algorithms(i.Algorithms).Has(a) {
 			i.Algorithms, i.Digests = append(slices.Clip(i.Algorithms), a), append(slices.Clip(i.Digests), earlier.Digests[n])
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/limits"
+	"github.com/kdigest/kdigest/internal/linux/disk"
+	"github.com/kdigest/kdigest/internal/linux/limits"
 )
 
 const (

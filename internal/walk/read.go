@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
 

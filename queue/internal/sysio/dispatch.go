@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/disk"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"golang.org/x/sys/unix"
 )
 

@@ -4,8 +4,8 @@ import (
 	"unsafe"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/disk"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/kdigest/kdigest/internal/longpath"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
 

@@ -1,0 +1,256 @@
+package compare
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/manifest"
+	"golang.org/x/sys/unix"
+)
+
+// A Store holds many items in little memory: packed, with a folder's name once for
+// a run of its files, and outside the Go heap, which the collector lets grow to three
+// times what it holds. The zero Store is empty. Close it.
+type Store struct {
+	chunks     [][]byte
+	places     []place
+	dir        string // the last item's
+	dirAt      place
+	algorithms []*digest.Algorithm
+	errs       []error
+	rounded    []manifest.Entry // those with a rounded size, a composite digest or an optional file, which only a copy keeps
+	scratch    []byte
+}
+
+// A place is a chunk's number, counting from 1, above an offset into it.
+type place uint64
+
+const (
+	offsetBits       = 24
+	chunkSize        = 4 << 20
+	removed    place = 0
+)
+
+// A record is its flags, the place of its folder's name, and the rest of its name;
+// then the other fields, in the order of Add.
+const (
+	kindMask = 3
+	special  = 1 << 2
+	guessed  = 1 << 3
+	hasTime  = 1 << 4
+	hasErr   = 1 << 5
+	rounded  = 1 << 6
+	hasMeta  = 1 << 7
+)
+
+// Add appends a copy of an item.
+func (s *Store) Add(i *Item) error {
+	dir, base := path.Split(i.Name)
+	if dir != s.dir || s.dirAt == removed {
+		at, err := s.put(appendText(s.scratch[:0], dir))
+		if err != nil {
+			return err
+		}
+		s.dir, s.dirAt = dir, at
+	}
+	flags := byte(i.Kind) | flagIf(i.Special, special) | flagIf(i.Guessed, guessed) | flagIf(!i.ModTime.IsZero(), hasTime) | flagIf(i.Err != nil, hasErr) |
+		flagIf(i.Size < 0 && !i.Fits(math.MaxInt64/2) || i.Claim.Composite() || i.Claim != nil && i.Claim.Optional, rounded) | flagIf(i.Meta != nil, hasMeta)
+	b := appendText(binary.AppendUvarint(append(s.scratch[:0], flags), uint64(s.dirAt)), base)
+	if flags&rounded != 0 {
+		b, s.rounded = binary.AppendUvarint(b, uint64(len(s.rounded))), append(s.rounded, i.Entry)
+	}
+	b = appendText(binary.AppendUvarint(binary.AppendUvarint(b, uint64(i.Size+1)), uint64(i.Line)), i.Target)
+	if flags&hasTime != 0 {
+		b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(i.ModTime.Unix())), uint64(i.ModTime.Nanosecond()))
+	}
+	if flags&hasErr != 0 {
+		b, s.errs = binary.AppendUvarint(b, uint64(len(s.errs))), append(s.errs, i.Err)
+	}
+	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(i.Version)), uint64(len(i.Digests)))
+	for n, sum := range i.Digests {
+		b = append(binary.AppendUvarint(binary.AppendUvarint(b, s.number(i.Algorithms[n])), uint64(len(sum))), sum...)
+	}
+	if flags&hasMeta != 0 {
+		failure := 0
+		if i.Meta.Err != nil {
+			s.errs = append(s.errs, i.Meta.Err)
+			failure = len(s.errs)
+		}
+		b = packMeta(binary.AppendUvarint(b, uint64(failure)), i.Meta)
+	}
+	s.scratch = b
+	at, err := s.put(b)
+	if err == nil {
+		s.places = append(s.places, at)
+	}
+	return err
+}
+
+func flagIf(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+func appendText(b []byte, text string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+}
+
+func (s *Store) number(a *digest.Algorithm) uint64 {
+	n := slices.IndexFunc(s.algorithms, func(b *digest.Algorithm) bool { return a.Name() == b.Name() })
+	if n < 0 {
+		n, s.algorithms = len(s.algorithms), append(s.algorithms, a)
+	}
+	return uint64(n)
+}
+
+func (s *Store) put(record []byte) (place, error) {
+	if n := len(s.chunks); n == 0 || len(s.chunks[n-1])+len(record) > chunkSize {
+		chunk, err := unix.Mmap(-1, 0, max(chunkSize, len(record)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		if err != nil {
+			return removed, os.NewSyscallError("holding the entries in memory", err)
+		}
+		s.chunks = append(s.chunks, chunk[:0])
+	}
+	last := &s.chunks[len(s.chunks)-1]
+	at := place(len(s.chunks))<<offsetBits | place(len(*last))
+	*last = append(*last, record...)
+	return at, nil
+}
+
+// A cursor reads the fields of a record.
+type cursor []byte
+
+func (s *Store) cursor(at place) cursor { return s.chunks[at>>offsetBits-1][at&(1<<offsetBits-1):] }
+
+func (c *cursor) number() uint64 {
+	n, size := binary.Uvarint(*c)
+	*c = (*c)[size:]
+	return n
+}
+
+func (c *cursor) bytes() []byte {
+	n := c.number()
+	b := (*c)[:n]
+	*c = (*c)[n:]
+	return b
+}
+
+// head reads a record as far as its name.
+func (s *Store) head(at place) (flags byte, dir, base []byte, rest cursor) {
+	rest = s.cursor(at)
+	flags, rest = rest[0], rest[1:]
+	folder := s.cursor(place(rest.number()))
+	return flags, folder.bytes(), rest.bytes(), rest
+}
+
+// Len returns how many items have been added, removed ones too.
+func (s *Store) Len() int { return len(s.places) }
+
+// At returns a copy of an item, or nil if it has been removed.
+func (s *Store) At(n int) *Item {
+	if s.places[n] == removed {
+		return nil
+	}
+	i := new(Item)
+	s.View(n, i)
+	for n, sum := range i.Digests {
+		i.Digests[n] = bytes.Clone(sum)
+	}
+	return i
+}
+
+// View is At, of an item that is there, with less allocation: it overwrites i and its two
+// slices, and the digests are the Store's own memory.
+func (s *Store) View(n int, i *Item) {
+	flags, dir, base, c := s.head(s.places[n])
+	algorithms, digests := i.Algorithms[:0], i.Digests[:0]
+	if *i = (Item{Special: flags&special != 0}); flags&rounded != 0 {
+		i.Entry = s.rounded[c.number()]
+	}
+	i.Algorithms, i.Digests = algorithms, digests
+	i.Name, i.Kind, i.Guessed = string(dir)+string(base), manifest.Kind(flags&kindMask), flags&guessed != 0
+	i.Size, i.Line, i.Target = int64(c.number())-1, int(c.number()), string(c.bytes())
+	if flags&hasTime != 0 {
+		i.ModTime = time.Unix(int64(c.number()), int64(c.number()))
+	}
+	if flags&hasErr != 0 {
+		i.Err = s.errs[c.number()]
+	}
+	i.Version = Version(c.number())
+	for range c.number() {
+		i.Algorithms = append(i.Algorithms, s.algorithms[c.number()])
+		i.Digests = append(i.Digests, c.bytes())
+	}
+	if flags&hasMeta != 0 {
+		failure := c.number()
+		if i.Meta = unpackMeta(c); failure > 0 {
+			i.Meta.Err = s.errs[failure-1]
+		}
+	}
+}
+
+// Remove takes an item out. The others keep their numbers.
+func (s *Store) Remove(n int) { s.places[n] = removed }
+
+// All yields the items with their numbers.
+func (s *Store) All() iter.Seq2[int, *Item] {
+	return func(yield func(int, *Item) bool) {
+		for n := range s.places {
+			if i := s.At(n); i != nil && !yield(n, i) {
+				return
+			}
+		}
+	}
+}
+
+// Items is All without the numbers.
+func (s *Store) Items() iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		for _, i := range s.All() {
+			if !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// appendName appends an item's name, and returns its kind too.
+func (s *Store) appendName(b []byte, at place) ([]byte, manifest.Kind) {
+	flags, dir, base, _ := s.head(at)
+	return append(append(b, dir...), base...), manifest.Kind(flags & kindMask)
+}
+
+// Sort puts the items in the order of [Compare], and equal ones as they came.
+func (s *Store) Sort() {
+	key := func(b []byte, at place) []byte {
+		b, kind := s.appendName(b[:0], at)
+		if kind == manifest.Dir {
+			b = append(b, '/')
+		}
+		return b
+	}
+	var x, y []byte
+	s.places = slices.DeleteFunc(s.places, func(at place) bool { return at == removed })
+	slices.SortFunc(s.places, func(a, b place) int {
+		x, y = key(x, a), key(y, b)
+		return cmp.Or(bytes.Compare(x, y), cmp.Compare(a, b))
+	})
+}
+
+// Close frees the memory, and leaves the Store empty.
+func (s *Store) Close() {
+	for _, chunk := range s.chunks {
+		unix.Munmap(chunk[:cap(chunk)])
+	}
+	*s = Store{}
+}
