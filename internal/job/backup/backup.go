@@ -1,5 +1,5 @@
 // Package backup takes snapshots of trees, audits copies and scrubs them. It joins the walk,
-// the lists, the queue and the history; package audit gives the verdicts. Start at
+// the lists, the queue and the history; package compare gives the verdicts. Start at
 // [Snapshot.Take], [Audit.Run] or [Scrub.Run]. All three judge through knowledge.
 package backup
 
