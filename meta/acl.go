@@ -130,3 +130,20 @@ func formatACL(entries []aclEntry, isDefault bool) (string, error) {
 	}
 	return strings.TrimSuffix(string(b), ","), nil
 }
+
+// EncodeACL returns the value of the attribute that holds an ACL, which is in the form that
+// [ParseACL] returns.
+func EncodeACL(acl string) string {
+	const undefinedID = 1<<32 - 1
+	value := []byte{2, 0, 0, 0}
+	for text := range strings.SplitSeq(acl, ",") {
+		e, _ := parseACLEntry(strings.Split(text, ":")) // the kernel refuses what that does
+		if _, named := aclWord(e.tag); !named {
+			e.id = undefinedID
+		}
+		value = binary.LittleEndian.AppendUint16(value, e.tag)
+		value = binary.LittleEndian.AppendUint16(value, e.permissions)
+		value = binary.LittleEndian.AppendUint32(value, e.id)
+	}
+	return string(value)
+}

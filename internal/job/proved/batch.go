@@ -1,0 +1,131 @@
+package proved
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue"
+	"golang.org/x/sys/unix"
+)
+
+var (
+	// ErrMismatch means that a draft does not have the wanted digest on the medium.
+	ErrMismatch = errors.New("it reads back wrong")
+	// ErrUnproved wraps the errors of [Prove], ErrMismatch too. Another try may do better.
+	ErrUnproved = errors.New("not proved")
+)
+
+type unproved struct{ error }
+
+func (e unproved) Unwrap() error      { return e.error }
+func (unproved) Is(target error) bool { return target == ErrUnproved }
+
+// Prove syncs finished drafts, and reads them back from the medium. It takes the queue's
+// options from the first.
+func Prove(ctx context.Context, drafts ...*Draft) {
+	wholes := map[uint64]error{}
+	var files []*Draft
+	for _, f := range drafts {
+		if f.state == unsynced {
+			if err := f.dir.syncOnce(wholes); err != nil {
+				f.Fail(unproved{err})
+			}
+		}
+		switch {
+		case f.err != nil:
+		case f.state == writing:
+			panic("proved: a draft is not finished")
+		case f.want.Algorithm == nil && f.size == 0: // a link or a special file
+			f.state = proven
+		default:
+			if f.do(StepReadBack, func() error { return nil }); f.err == nil {
+				files = append(files, f)
+			}
+		}
+	}
+	if len(files) > 0 {
+		readBack(ctx, files)
+	}
+}
+
+func readBack(ctx context.Context, files []*Draft) {
+	jobs := make([]queue.Job, len(files))
+	for n, f := range files {
+		jobs[n] = f.dir.Job(f.temporary, f.want.Algorithm)
+	}
+	options := files[0].dir.options.Queue
+	options.Cache = queue.BypassCache
+	all := func(yield func(queue.Job) bool) {
+		for n := 0; n < len(jobs) && yield(jobs[n]); n++ {
+		}
+	}
+	for r, err := range queue.Run(ctx, all, options) {
+		if err != nil {
+			for _, f := range files {
+				f.Fail(err)
+			}
+			return
+		}
+		files[0].judge(&r)
+		files = files[1:]
+	}
+}
+
+func (f *Draft) judge(r *queue.Result) {
+	switch f.Cached = r.Cached; {
+	case r.Err != nil:
+		f.Fail(unproved{r.Err})
+	case r.Size != f.size || !bytes.Equal(r.Digests[0], f.want.Digest):
+		f.Fail(unproved{ErrMismatch})
+	case f.barsOwner():
+		f.do(StepMetadata, f.restoreMode)
+	}
+	if f.err == nil {
+		f.state = proven
+	}
+}
+
+var proc struct {
+	sync.Once
+	mounted bool
+}
+
+// Job returns the job that reads a regular file in the directory, which must stay open for it.
+func (d *Dir) Job(name string, by ...*digest.Algorithm) queue.Job {
+	const descriptors = "/proc/self/fd/"
+	proc.Do(func() { proc.mounted = unix.Access(descriptors, unix.X_OK) == nil })
+	job := queue.Job{Path: descriptors + strconv.Itoa(d.fd) + "/" + name, Algorithms: by, Accept: queue.RegularOnly}
+	if !proc.mounted {
+		job.Path = d.Path(name)
+	}
+	return job
+}
+
+// Commit gives proved drafts their names, and makes that last. If only the last fails, the
+// file keeps its name, and is whole.
+func Commit(drafts ...*Draft) {
+	dirs := map[*Dir]bool{}
+	for _, f := range drafts {
+		if f.err != nil {
+			continue
+		}
+		if f.state != proven {
+			panic(fmt.Sprint("proved: a draft is committed in state ", f.state))
+		}
+		if f.Fail(f.dir.Move(f.temporary, f.dir, f.name)); f.err == nil {
+			f.state, dirs[f.dir] = named, true
+		}
+	}
+	failed := SyncAll(dirs)
+	for _, f := range drafts {
+		if f.state == named {
+			f.Fail(failed[f.dir])
+			f.dir.Close()
+		}
+	}
+}

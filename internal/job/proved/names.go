@@ -1,0 +1,94 @@
+package proved
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+// A draft's name is this prefix and three numbers of eight hexadecimal digits: its process's,
+// its own, and a checksum of those, so that no name of a user's is one by chance. It does not
+// hold the final name, which may be as long as a name can be.
+const (
+	draftPrefix = ".kdigest-partial-"
+	numberWidth = 8
+)
+
+var (
+	process struct {
+		sync.Once
+		number uint32
+	}
+	drafts atomic.Uint32
+)
+
+func processNumber() uint32 {
+	process.Do(func() { process.number = rand.Uint32N(1 << 30) })
+	return process.number
+}
+
+func draftName(process, serial uint32) string {
+	name := fmt.Appendf(nil, "%s%08x%08x", draftPrefix, process, serial)
+	return string(fmt.Appendf(name, "%08x", crc32.ChecksumIEEE(name)))
+}
+
+func processOf(name string) (process uint32, isDraft bool) {
+	digits, ok := strings.CutPrefix(name, draftPrefix)
+	if !ok || len(digits) != 3*numberWidth {
+		return 0, false
+	}
+	numbers, _ := strconv.ParseUint(digits[:2*numberWidth], 16, 64)
+	process = uint32(numbers >> 32)
+	return process, name == draftName(process, uint32(numbers))
+}
+
+// IsDraft reports whether a name is a temporary one of this package's.
+func IsDraft(name string) bool {
+	_, is := processOf(name)
+	return is
+}
+
+// announce shows that this process's drafts in the directory are in use, by a lock on the
+// byte that has its number. The kernel drops that when the process dies.
+func (d *Dir) announce() {
+	unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK, Start: int64(processNumber()), Len: 1})
+}
+
+func (d *Dir) inUseBy(process uint32) bool {
+	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(process), Len: 1}
+	return process == processNumber() || unix.FcntlFlock(uintptr(d.fd), unix.F_OFD_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
+}
+
+// Sweep removes the drafts that killed processes have left in the directory.
+func (d *Dir) Sweep() error {
+	list, err := d.OpenFile(".")
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	for {
+		names, err := list.Readdirnames(1024)
+		for _, name := range names {
+			if process, isDraft := processOf(name); isDraft && !d.inUseBy(process) {
+				d.remove(name)
+			}
+		}
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// remove has no error, since a draft that stays is for a later sweep.
+func (d *Dir) remove(draft string) {
+	d.do(StepRemove, draft, func() error { return unix.Unlinkat(d.fd, draft, 0) })
+}
