@@ -116,7 +116,7 @@ func (c *Console) collectStranded() {
 func (c *Console) Abandon(status int) {
 	runtime.LockOSThread()
 	c.exits.run()
-	leaveFilesToHeir()
+	leaveFilesToChild()
 	os.Exit(status)
 }
 
@@ -125,7 +125,7 @@ func (c *Console) Abandon(status int) {
 func (c *Console) dieOf(s unix.Signal) {
 	runtime.LockOSThread()
 	if !c.exits.run(c.sayFarewell, askFileSystems) {
-		leaveFilesToHeir()
+		leaveFilesToChild()
 	}
 	signal.Reset(s)
 	unix.Tgkill(os.Getpid(), unix.Gettid(), s) // this thread is not stalled

@@ -17,14 +17,14 @@ import (
 // fresh reports whether a file that was read some time between from and to could
 // have been written afterwards without getting another stamp.
 func fresh(stamp, from, to time.Time) bool {
-	return !ripe(stamp, from) && stamp.Before(to.Add(compare.Tick(stamp)))
+	return !isPastTick(stamp, from) && stamp.Before(to.Add(compare.Tick(stamp)))
 }
 
-// ripe reports whether a write at some time would get a later stamp than this.
-func ripe(stamp, at time.Time) bool { return !stamp.Add(compare.Tick(stamp)).After(at) }
+// isPastTick reports whether a write at some time would get a later stamp than this.
+func isPastTick(stamp, at time.Time) bool { return !stamp.Add(compare.Tick(stamp)).After(at) }
 
-// ripen waits until a write would give a file another stamp than this.
-func (j *job) ripen(stamp time.Time) {
+// awaitTick waits until a write would give a file another stamp than this.
+func (j *job) awaitTick(stamp time.Time) {
 	if wait := stamp.Add(compare.Tick(stamp)).Sub(j.Clock.Now()); wait > 0 {
 		j.Clock.Sleep(wait)
 	}
@@ -44,7 +44,7 @@ func (t *tree) readRipe(steps iter.Seq[step]) iter.Seq[*step] {
 					t.measure(s.New)
 				}
 				if stamp := s.New.ModTime; s.New.Size >= 0 && fresh(stamp, t.started, t.started) {
-					t.ripen(stamp)
+					t.awaitTick(stamp)
 				}
 				s.queued = t.Clock.Now()
 			}
@@ -56,15 +56,15 @@ func (t *tree) readRipe(steps iter.Seq[step]) iter.Seq[*step] {
 	again := requeue.Pass[step]{
 		Options: t.Queue, Fail: t.fail,
 		Job: func(s *step) queue.Job {
-			if s.by == nil || !s.New.IsFile() || s.New.Digests == nil || ripe(s.New.ModTime, s.queued) || !fresh(s.New.ModTime, s.queued, t.Clock.Now()) {
+			if s.by == nil || !s.New.IsFile() || s.New.Digests == nil || isPastTick(s.New.ModTime, s.queued) || !fresh(s.New.ModTime, s.queued, t.Clock.Now()) {
 				return queue.Job{}
 			}
-			t.ripen(s.New.ModTime)
+			t.awaitTick(s.New.ModTime)
 			return t.jobFor(s.New.Name, s.by)
 		},
 		Done: func(s *step, r *queue.Result) {
 			// A file that has been written again keeps its first digest: that stamp is no
-			// longer its own, so the next update reads it. A busy log would never ripen.
+			// longer its own, so the next update reads it. A busy log would never be past its tick.
 			if r.Err == nil && compare.SameTime(s.New.ModTime, r.ModTime) || r.Err != nil && !errors.Is(r.Err, queue.ErrChanged) {
 				t.receive(s.New, r)
 			}

@@ -63,7 +63,7 @@ func (j *job) openJournal(request progress.Job) (err error) {
 // mayKeep reports whether work on a file with that mtime is good for a later run. A
 // write within the same tick would have left no trace.
 func (j *job) mayKeep(stamp time.Time) bool {
-	return ripe(stamp, j.started) || !fresh(stamp, j.started, j.Clock.Now())
+	return isPastTick(stamp, j.started) || !fresh(stamp, j.started, j.Clock.Now())
 }
 
 // markKey names a file. Which version a mark is of, the mark says itself.

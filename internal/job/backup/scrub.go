@@ -69,7 +69,7 @@ var ErrNothingRead = errors.New("the time was up before anything could be read")
 
 var (
 	errTimeUp    = errors.New("the time is up")
-	errNextLeg   = errors.New("the snapshot is to be opened again")
+	errNextSegment   = errors.New("the snapshot is to be opened again")
 	errScrubbing = errors.New("another scrub is running with this state")
 )
 
@@ -89,7 +89,7 @@ type scrubber struct {
 	file    *placeFile
 	place   *place
 	backlog backlog
-	last    *leg // that has begun to read
+	last    *segment // that has begun to read
 	saveAt  time.Time
 	stands  history.Scrub // as the history has it
 
@@ -118,7 +118,7 @@ func (request Scrub) Run(ctx context.Context) (ScrubTotals, error) {
 		defer s.file.lock.Release()
 	}
 	if err == nil {
-		err = s.runLegs(h)
+		err = s.runSegments(h)
 	}
 	if request.Ending != nil {
 		request.Ending()
@@ -173,10 +173,10 @@ func (s *scrubber) standAt(c *history.Copy, path string) {
 	s.request.Saved(Place{Pass: s.totals.Pass, Untold: s.backlog.untold, NoteFailure: func() { s.noteFailure("", path) }})
 }
 
-func (s *scrubber) runLegs(h *history.History) (err error) {
+func (s *scrubber) runSegments(h *history.History) (err error) {
 	s.narrow, s.totals.Resumed, s.saveAt = s.place.narrow, s.place.reached != "", s.started.Add(saveEvery)
 	for narrow := s.narrow; ; narrow = s.place.hung {
-		if err = s.runLeg(h, narrow); err != errNextLeg {
+		if err = s.runSegment(h, narrow); err != errNextSegment {
 			return err
 		}
 		if s.last != nil {

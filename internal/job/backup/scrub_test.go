@@ -220,7 +220,7 @@ func TestScrubWhileTheDiskGoesAway(t *testing.T) {
 func TestAPlaceIsReadAsItWasWritten(t *testing.T) {
 	want := &place{
 		reached: "a \"b\"\n\xff", done: 0.25, matched: true, waiting: "open x", hung: true,
-		open: map[string]headway{"a": {}, "b\n": {queue.Mark("\x01\a\x00\x00\x00\x00\x00\x00\x00\x02idB>/4"), 1}},
+		open: map[string]fileProgress{"a": {}, "b\n": {queue.Mark("\x01\a\x00\x00\x00\x00\x00\x00\x00\x02idB>/4"), 1}},
 	}
 	if got := decodePlace(want.encode()); !bytes.Equal(got.encode(), want.encode()) || got.open["a"].mark != nil || got.reached != want.reached {
 		t.Errorf("got %+v", got)

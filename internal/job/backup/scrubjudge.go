@@ -17,7 +17,7 @@ import (
 
 // settle judges the files that have finished. A failure is no damage if the snapshot has
 // been updated meanwhile, or the disk has gone: its file then stays open.
-func (l *leg) settle() {
+func (l *segment) settle() {
 	l.mu.Lock()
 	results := l.results
 	l.results, l.spare = l.spare[:0], results
@@ -28,7 +28,7 @@ func (l *leg) settle() {
 	l.mu.Unlock()
 	objection := sync.OnceValue(func() error {
 		if l.outdated() {
-			return errNextLeg
+			return errNextSegment
 		}
 		return l.checkPresence()
 	})
@@ -55,7 +55,7 @@ func (l *leg) settle() {
 }
 
 // leave takes a file that has been dealt with out of the line.
-func (l *leg) leave(v *visit, read bool) {
+func (l *segment) leave(v *visit, read bool) {
 	if delete(l.pending, v.old.Name); v.owed {
 		l.paid += v.old.Size
 	}
@@ -67,7 +67,7 @@ func (l *leg) leave(v *visit, read bool) {
 	}
 }
 
-func (l *leg) judge(old *compare.Item, r *visited) verdict {
+func (l *segment) judge(old *compare.Item, r *visited) verdict {
 	now := &compare.Item{Entry: manifest.Entry{Name: old.Name}}
 	p := compare.Pair{Old: old, New: now, Trusted: r.unread}
 	l.tree.receive(now, &r.Result)
@@ -88,7 +88,7 @@ func (l *leg) judge(old *compare.Item, r *visited) verdict {
 }
 
 // keep reports a verdict, or adds it to the findings, which are reported in their order.
-func (l *leg) keep(v verdict) {
+func (l *segment) keep(v verdict) {
 	k := l.known
 	if v.Status == compare.Corrupt {
 		k.learnDamage(v.Pair, v.Name)
@@ -115,7 +115,7 @@ func (l *leg) keep(v verdict) {
 }
 
 // applyLimit makes the settled files that have changed suspect, once they are too many.
-func (l *leg) applyLimit() {
+func (l *segment) applyLimit() {
 	if len(l.uncounted) == 0 || !l.known.tooMany(len(l.counted)) {
 		return
 	}

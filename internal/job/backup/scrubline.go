@@ -17,7 +17,7 @@ import (
 // A visit is a file that is to be read, or is being.
 type visit struct {
 	old *compare.Item
-	headway
+	fileProgress
 	order    int
 	next     bool // it came in its turn in the pass
 	kept     bool // an earlier run left it open
@@ -25,12 +25,12 @@ type visit struct {
 	advanced bool // it has a new mark
 }
 
-func (l *leg) lineUp(v *visit) {
+func (l *segment) lineUp(v *visit) {
 	l.arrivals++
 	v.order, l.pending[v.old.Name] = l.arrivals, v
 }
 
-func (l *leg) keepMark(path string, _ time.Time, m queue.Mark) {
+func (l *segment) keepMark(path string, _ time.Time, m queue.Mark) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	v := l.pending[strings.TrimPrefix(path, l.tree.prefix)]
@@ -48,21 +48,21 @@ func (l *leg) keepMark(path string, _ time.Time, m queue.Mark) {
 	l.reach(v)
 }
 
-func (l *leg) reach(v *visit) {
+func (l *segment) reach(v *visit) {
 	if v.next {
 		l.place.reached = max(l.place.reached, v.old.Name)
 	}
 }
 
 // record brings the place up to date, and returns a copy.
-func (l *leg) record() *place {
+func (l *segment) record() *place {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.place.open = map[string]headway{}
+	l.place.open = map[string]fileProgress{}
 	paid := l.paid
 	for name, v := range l.pending {
 		if v.kept || v.mark != nil || v.owed && name <= l.place.reached {
-			l.place.open[name] = v.headway
+			l.place.open[name] = v.fileProgress
 		}
 		if v.owed {
 			paid += min(v.mark.Offset(), v.old.Size)
@@ -75,14 +75,14 @@ func (l *leg) record() *place {
 }
 
 // inLine returns the files that are left, in the order in which they were queued.
-func (l *leg) inLine() []*visit {
+func (l *segment) inLine() []*visit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.SortedFunc(maps.Values(l.pending), func(a, b *visit) int { return cmp.Compare(a.order, b.order) })
 }
 
 // firstInLine returns "" if no file is left.
-func (l *leg) firstInLine() (name string) {
+func (l *segment) firstInLine() (name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	order := math.MaxInt

@@ -24,15 +24,15 @@ type place struct {
 	done    float64 // the share of the pass, for a run that cannot measure it
 	matched bool    // some file of the pass has
 	cached  bool    // some file of the pass may not have come from the medium
-	open    map[string]headway
+	open    map[string]fileProgress
 
 	waiting string // the first in line when a run last stopped, if it had no new mark
 	hung    bool   // nothing was being read then
 	narrow  bool   // the next run begins with one file at a time
 }
 
-// headway is how far the reading of a file has come.
-type headway struct {
+// fileProgress is how far the reading of a file has come.
+type fileProgress struct {
 	mark     queue.Mark
 	restarts int // how many runs in a row have had to start it over
 }
@@ -54,10 +54,10 @@ func (p *place) encode() []byte {
 
 // decodePlace takes text whose checksum has been checked, or none for the start of a pass.
 func decodePlace(text []byte) *place {
-	p := &place{open: map[string]headway{}}
+	p := &place{open: map[string]fileProgress{}}
 	for line := range strings.Lines(string(text)) {
 		var name, digits string
-		var h headway
+		var h fileProgress
 		fmt.Sscanf(line, reachedLine, &p.reached, &p.done, &p.matched, &p.cached)
 		fmt.Sscanf(line, waitingLine, &p.waiting, &p.hung, &p.narrow)
 		if _, err := fmt.Sscanf(line, openLine, &name, &h.restarts, &digits); err == nil {
@@ -150,10 +150,10 @@ func (s *scrubber) takeForeignFile(h *history.History, path string) (unusable, e
 
 func placeOf(released *history.ScrubState) *place {
 	begun := released.Reached != ""
-	p := &place{reached: released.Reached, done: released.Done, matched: begun, cached: begun, open: map[string]headway{}}
+	p := &place{reached: released.Reached, done: released.Done, matched: begun, cached: begun, open: map[string]fileProgress{}}
 	for name, mark := range released.Open {
-		if p.open[name] = (headway{}); len(mark) > 0 {
-			p.open[name] = headway{mark: mark}
+		if p.open[name] = (fileProgress{}); len(mark) > 0 {
+			p.open[name] = fileProgress{mark: mark}
 		}
 	}
 	return p

@@ -18,7 +18,7 @@ type backlog struct {
 	names []string
 	// changed has those whose files have been touched since, and are not read yet.
 	changed map[string]bool
-	told    []string // by this leg
+	told    []string // by this segment
 	earlier []string // by those before it, sorted
 }
 

@@ -36,7 +36,7 @@ type hangWatch struct {
 }
 
 // hangs is called at each tick.
-func (l *leg) hangs(w *hangWatch) bool {
+func (l *segment) hangs(w *hangWatch) bool {
 	c := l.Queue.Stats.Counts()
 	if w.idle += attendEvery; c.Bytes+c.Files != w.work || l.firstInLine() == "" {
 		w.work, w.idle = c.Bytes+c.Files, 0
@@ -54,9 +54,9 @@ func (l *leg) hangs(w *hangWatch) bool {
 
 func hangs(f history.Finding) bool { return f.Status == compare.Unreadable && f.Detail == hangReason }
 
-// blameHang deals with a leg that has been abandoned. The first file in line may only have
+// blameHang deals with a segment that has been abandoned. The first file in line may only have
 // been waiting for another, so it is given up once it has hung with no other in flight.
-func (l *leg) blameHang() error {
+func (l *segment) blameHang() error {
 	first := l.inLine()[0]
 	name := first.old.Name
 	earlier, _ := l.known.finding(first.old)

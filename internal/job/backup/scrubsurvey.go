@@ -35,7 +35,7 @@ type survey struct {
 }
 
 // survey looks at the findings and the open files only if there are any to line up.
-func (l *leg) survey(lined bool) (*survey, error) {
+func (l *segment) survey(lined bool) (*survey, error) {
 	ctx, stop := context.WithCancelCause(l.ctx)
 	defer stop(nil)
 	s := &survey{sample: newSample[string](sampleSize), changed: map[string]bool{}}
@@ -60,7 +60,7 @@ func (l *leg) survey(lined bool) (*survey, error) {
 		shared++
 		v, changed := visit{old: i}, false
 		if lined {
-			v.headway, v.kept = l.place.open[i.Name]
+			v.fileProgress, v.kept = l.place.open[i.Name]
 			changed = l.review(s, i)
 		}
 		if s.total, v.owed = s.total+i.Size, v.kept || i.Name > l.from; v.owed {
@@ -89,7 +89,7 @@ func (l *leg) survey(lined bool) (*survey, error) {
 }
 
 // countOthers counts a changed file of another shard, since the limit is for the whole copy.
-func (l *leg) countOthers(lined bool, i *compare.Item) {
+func (l *segment) countOthers(lined bool, i *compare.Item) {
 	if !lined {
 		return
 	}
@@ -100,7 +100,7 @@ func (l *leg) countOthers(lined bool, i *compare.Item) {
 
 // review judges again a file that has a finding, as the guards or the history may have
 // changed. It reports whether the file has changed, and so must be read to tell.
-func (l *leg) review(s *survey, i *compare.Item) (changed bool) {
+func (l *segment) review(s *survey, i *compare.Item) (changed bool) {
 	f, stands := l.known.finding(i)
 	if !stands {
 		return false
@@ -153,7 +153,7 @@ func (s *survey) look(t *tree, name string) *compare.Item {
 }
 
 // checkPresence fails if most files have gone. It soon knows where few have.
-func (l *leg) checkPresence() error {
+func (l *segment) checkPresence() error {
 	found, err := l.surveyed()
 	if err != nil {
 		return err
@@ -178,10 +178,10 @@ func (l *leg) checkPresence() error {
 	return nil
 }
 
-// outdated reports whether an update has replaced the snapshot that the leg reads.
-func (l *leg) outdated() bool { return history.Seal(l.request.Snapshot) != l.seal }
+// outdated reports whether an update has replaced the snapshot that the segment reads.
+func (l *segment) outdated() bool { return history.Seal(l.request.Snapshot) != l.seal }
 
-func (l *leg) open(h *history.History) (err error) {
+func (l *segment) open(h *history.History) (err error) {
 	if l.list, err = l.openList(l.request.Snapshot); err != nil {
 		return err
 	}

@@ -23,9 +23,9 @@ const (
 // queue back if need be. It is a variable for tests.
 var attendAfter = 1024
 
-// A leg is the part of a scrub's run that goes by one version of the snapshot. Files are
+// A segment is the part of a scrub's run that goes by one version of the snapshot. Files are
 // judged as they finish, in any order: a huge one must not keep a night's work unsaved.
-type leg struct {
+type segment struct {
 	*scrubber
 	halt   context.Context
 	stop   context.CancelCauseFunc
@@ -58,9 +58,9 @@ type visited struct {
 	unread bool // it has only been measured
 }
 
-// runLeg returns nil at the end of the pass.
-func (s *scrubber) runLeg(h *history.History, narrow bool) (err error) {
-	l := &leg{scrubber: s, narrow: narrow, seal: history.Seal(s.request.Snapshot), from: s.place.reached, pending: map[string]*visit{}, counted: map[string]bool{}}
+// runSegment returns nil at the end of the pass.
+func (s *scrubber) runSegment(h *history.History, narrow bool) (err error) {
+	l := &segment{scrubber: s, narrow: narrow, seal: history.Seal(s.request.Snapshot), from: s.place.reached, pending: map[string]*visit{}, counted: map[string]bool{}}
 	l.halt, l.stop = context.WithCancelCause(s.ctx)
 	defer l.stop(nil)
 	if err = l.open(h); err == nil {
@@ -68,12 +68,12 @@ func (s *scrubber) runLeg(h *history.History, narrow bool) (err error) {
 		err = l.run()
 	}
 	if err != errTimeUp && s.ctx.Err() == nil && (err != nil || l.hasFindings) && l.outdated() {
-		return errNextLeg
+		return errNextSegment
 	}
 	return err
 }
 
-func (l *leg) run() error {
+func (l *segment) run() error {
 	if err := l.lineUpFirst(); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (l *leg) run() error {
 	_, unsurveyed := l.surveyed()
 	l.settle()
 	err := context.Cause(l.halt)
-	if l.abandoned && len(l.pending) > 0 && (err == errTimeUp || err == errNextLeg) {
+	if l.abandoned && len(l.pending) > 0 && (err == errTimeUp || err == errNextSegment) {
 		if err := l.blameHang(); err != nil {
 			return err
 		}
@@ -92,11 +92,11 @@ func (l *leg) run() error {
 	case err != nil:
 		return err
 	}
-	return errNextLeg
+	return errNextSegment
 }
 
 // lineUpFirst begins the survey. Where nothing is to come first, the reading need not wait for it.
-func (l *leg) lineUpFirst() error {
+func (l *segment) lineUpFirst() error {
 	lined := len(l.place.open) > 0 || l.hasFindings
 	l.surveyed = sync.OnceValues(func() (*survey, error) {
 		found, err := l.survey(lined)
@@ -130,7 +130,7 @@ func (l *leg) lineUpFirst() error {
 	return nil
 }
 
-func (l *leg) bytesToRead() (int64, bool) {
+func (l *segment) bytesToRead() (int64, bool) {
 	found, err := l.surveyed()
 	if err != nil {
 		return 0, false
@@ -139,7 +139,7 @@ func (l *leg) bytesToRead() (int64, bool) {
 }
 
 // visits yields those that were lined up, and then the rest of the pass.
-func (l *leg) visits(yield func(*visit) bool) {
+func (l *segment) visits(yield func(*visit) bool) {
 	early := map[string]bool{}
 	for _, v := range l.first {
 		if early[v.old.Name] = true; !yield(v) {
@@ -167,7 +167,7 @@ func (l *leg) visits(yield func(*visit) bool) {
 }
 
 // read runs the queue, and reports whether that was given all of the pass.
-func (l *leg) read() bool {
+func (l *segment) read() bool {
 	var whole atomic.Bool
 	options := sparingCache(l.Queue)
 	options.Checkpoint = l.keepMark
@@ -212,7 +212,7 @@ func (l *leg) read() bool {
 }
 
 // attendUntil leaves a queue that hangs behind, as such a call cannot be cancelled.
-func (l *leg) attendUntil(over <-chan struct{}) {
+func (l *segment) attendUntil(over <-chan struct{}) {
 	tick := time.NewTicker(attendEvery)
 	defer tick.Stop()
 	for watch := new(hangWatch); !l.hangs(watch); l.attend() {
@@ -222,7 +222,7 @@ func (l *leg) attendUntil(over <-chan struct{}) {
 		case <-tick.C:
 		}
 	}
-	l.stop(errNextLeg)
+	l.stop(errNextSegment)
 	l.request.Working()
 	l.attending.Lock()
 	defer l.attending.Unlock()
@@ -231,7 +231,7 @@ func (l *leg) attendUntil(over <-chan struct{}) {
 	l.abandoned, l.totals.Hung = true, true
 }
 
-func (l *leg) watchClock() {
+func (l *segment) watchClock() {
 	if l.late(0) {
 		l.stop(errTimeUp)
 	}
@@ -239,7 +239,7 @@ func (l *leg) watchClock() {
 
 // jobFor spares reading a large file that can only turn out to be modified, and one that
 // is being written to from run to run.
-func (l *leg) jobFor(v *visit) queue.Job {
+func (l *segment) jobFor(v *visit) queue.Job {
 	job := l.tree.jobFor(v.old.Name, l.list.Algorithms)
 	job.Resume = v.mark
 	if v.kept || v.next && v.old.Size >= editedUnread {
@@ -253,7 +253,7 @@ func (l *leg) jobFor(v *visit) queue.Job {
 	return job
 }
 
-func (l *leg) finish(r visited) {
+func (l *segment) finish(r visited) {
 	l.mu.Lock()
 	l.results = append(l.results, r)
 	l.mu.Unlock()
@@ -261,7 +261,7 @@ func (l *leg) finish(r visited) {
 }
 
 // attend does all that is due, but reading.
-func (l *leg) attend() {
+func (l *segment) attend() {
 	l.attending.Lock()
 	defer l.attending.Unlock()
 	if l.abandoned {
@@ -274,7 +274,7 @@ func (l *leg) attend() {
 	if err := l.save(); err != nil {
 		l.stop(err)
 	} else if l.hasFindings && l.outdated() {
-		l.stop(errNextLeg)
+		l.stop(errNextSegment)
 	} else if l.hasFindings {
 		l.mu.Lock()
 		upTo := l.place.reached

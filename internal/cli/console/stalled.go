@@ -21,11 +21,11 @@ func askFileSystems() {
 	}
 }
 
-// leaveFilesToHeir lets the process end while a mount is stalled. The last user of
+// leaveFilesToChild lets the process end while a mount is stalled. The last user of
 // a descriptor table closes its files, and FUSE makes it wait for the server, deaf
 // to every signal. So a child shares the table, outlives this process, and does
 // that waiting. The caller must be locked to its thread.
-func leaveFilesToHeir() {
+func leaveFilesToChild() {
 	pidfd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return
