@@ -9,9 +9,9 @@ import (
 	"hash"
 	"hash/adler32"
 	"hash/crc32"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/kdigest/kdigest/digest/internal/lanes"
@@ -72,15 +72,27 @@ func (f *function) algorithm() *Algorithm {
 }
 
 func findFunction(name string) *function {
-	name = simplify(name)
-	for i := range functions {
-		f := &functions[i]
-		if name == simplify(f.name) || slices.Contains(strings.Fields(f.aliases), name) {
-			return f
+	for i := range functions { // as nearly every command spells it, which spares it the index
+		if functions[i].name == name {
+			return &functions[i]
 		}
+	}
+	name = simplify(name)
+	if f := bySpelling()[name]; f != nil {
+		return f
 	}
 	return otherBLAKE2b(name)
 }
+
+var bySpelling = sync.OnceValue(func() map[string]*function {
+	index := map[string]*function{}
+	for i, f := range functions {
+		for spelling := range strings.FieldsSeq(simplify(f.name) + " " + f.aliases) {
+			index[spelling] = &functions[i]
+		}
+	}
+	return index
+})
 
 // otherBLAKE2b returns the function for the remaining lengths of `b2sum -l`.
 func otherBLAKE2b(name string) *function {

@@ -49,7 +49,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 		case base == declarationName:
 			bags[dir] = &Bag{Prefix: dir, dir: d.Dir(delivery.Path(dir))}
 			delivery.Bags = append(delivery.Bags, bags[dir])
-		case listname.Read(base).Bag || recursive && listname.IsList(base) && !delivery.isDetachedSignature(e.Rel):
+		case listname.IsBagManifest(base) || recursive && listname.IsList(base) && !delivery.isDetachedSignature(e.Rel):
 			lists = append(lists, e.Rel)
 		}
 		i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
@@ -75,7 +75,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 		return b.Prefix != "" && inBag(above)
 	})
 	for _, name := range lists {
-		if dir, base := path.Split(name); bags[dir] != nil && listname.Read(base).Bag {
+		if dir, base := path.Split(name); bags[dir] != nil && listname.IsBagManifest(base) {
 			bags[dir].manifests = append(bags[dir].manifests, base)
 		} else if recursive && !inBag(dir) {
 			delivery.Lists = append(delivery.Lists, name)

@@ -114,7 +114,7 @@ func hasDigestLike(head []byte) bool {
 // its digests. It goes by the name and the first [HeadSize] bytes.
 func MayNeed(name string, head []byte, options Options) bool {
 	dir, base := path.Split(name)
-	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.Read(base).Bag
+	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.IsBagManifest(base)
 	if isTagFile || listname.IsList(base) || path.Base(dir) == ascmhl.FolderName {
 		return true
 	}

@@ -75,6 +75,11 @@ func Read(listName string) (h Hints) {
 	return h
 }
 
+// IsBagManifest is [Hints.Bag], at a cost that every file of a tree can bear.
+func IsBagManifest(baseName string) bool {
+	return strings.Contains(baseName, ".txt") && Read(baseName).Bag
+}
+
 // Sidecar returns the path of the file that a list is named after, or "".
 func Sidecar(listPath string) string { return Read(listPath).Sidecar }
 
