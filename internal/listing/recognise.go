@@ -20,12 +20,14 @@ import (
 const (
 	// HeadSize is how much of a file is looked at.
 	HeadSize          = 8 << 10
+	documentHead      = 256 << 10 // of JSON, which may describe its files at length before it lists them
 	recognisedEntries = 200
 )
 
-// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, or base64 with its padding.
+// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, base64 with its padding,
+// or a shorter digest in quotes.
 var digestLike = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=`)
+	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=|"([[:xdigit:]]{8,}|[[:alnum:]+/]{6,}==?(-\d+)?)"`)
 })
 
 // A Recognition is what a file's content shows.
@@ -87,6 +89,10 @@ func (d *Delivery) head(name string) []byte {
 	defer file.Close()
 	head := make([]byte, HeadSize)
 	n, _ := io.ReadFull(file, head)
+	if bytes.HasPrefix(bytes.TrimLeft(head[:n], "\ufeff \r\n"), []byte("{")) {
+		rest, _ := io.ReadAll(io.LimitReader(file, documentHead))
+		return append(head[:n], rest...)
+	}
 	return unpackedHead(head[:n])
 }
 
