@@ -534,6 +534,10 @@ func (j *jsonListing) nameAfterListing(f *fields, at jsonPlace) bool {
 func (j *jsonListing) emitFile(f *fields, at jsonPlace) {
 	j.hasFiles, at.outer.hasFiles, at.among.hasFiles = true, true, true
 	j.hasFilesInFolders = j.hasFilesInFolders || strings.Contains(f.name, "/")
+	if strings.Contains(f.name, "\ufffd") && !j.exists(f.name) { // which the decoder puts for bytes that are not UTF-8
+		j.damaged("this name is not in UTF-8; if the listing is in another encoding, give that as --encoding")
+		return
+	}
 	f.sums = slices.Compact(f.sums)
 	j.emit(f)
 }
