@@ -225,7 +225,7 @@ func ParseDigest(text string, options Options) (Entry, error) {
 	if tag, digits, _ := strings.Cut(f.digest, ":"); strings.Count(f.digest, ":") == 1 {
 		f = field{tag: tag, digest: digits}
 	} else if strings.Contains(f.digest, "=-") && !strings.Contains(f.digest, ":") {
-		return Entry{}, errors.New("this looks like S3's composite checksum of parts; put its algorithm before it, as in crc32c:")
+		return Entry{}, errors.New("this looks like S3's composite checksum of parts; put its algorithm before it, as crc32c:CHECKSUM")
 	} else if i := strings.LastIndexAny(f.digest, ":-"); i > 0 && r.isTag(f.digest[:i]) {
 		f = field{tag: f.digest[:i], digest: f.digest[i+1:]}
 	}
