@@ -42,7 +42,9 @@ func (c *coverage) add(name string) {
 }
 
 // require makes the current line damaged unless the file has an entry, before or after.
-func (p *parser) require(name, otherwise string) {
+func (p *parser) require(name, otherwise string) { p.requireAs(name, Problem{Reason: otherwise}) }
+
+func (p *parser) requireAs(name string, otherwise Problem) {
 	c := &p.covered
 	key := c.hash(name)
 	if c.added > 0 && c.recent[(c.added-1)%reach] == key || c.awaited[key] != nil || slices.Contains(c.recent, key) {
@@ -55,7 +57,8 @@ func (p *parser) require(name, otherwise string) {
 	if c.awaited == nil {
 		c.awaited = map[uint64]*Problem{}
 	}
-	c.awaited[key] = &Problem{Line: p.at, Damaged: true, Reason: otherwise}
+	otherwise.Line, otherwise.Damaged = p.at, true
+	c.awaited[key] = &otherwise
 }
 
 func (p *parser) reportUncovered() {
@@ -72,6 +75,6 @@ func (p *parser) passOver(tag string, e *Entry) {
 		p.warn(fmt.Sprintf("%s%.24q, for one", lead, tag))
 	}
 	if e.Digests == nil {
-		p.require(e.Name, fmt.Sprintf("kdigest cannot compute %.24q, and the file has no other digest", tag))
+		p.requireAs(e.Name, Problem{Name: e.Name, Reason: fmt.Sprintf("kdigest cannot compute %.24q, and the file has no other digest", tag)})
 	}
 }

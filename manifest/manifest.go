@@ -74,6 +74,8 @@ type Problem struct {
 	// unchecked. Otherwise it is prose, such as a title.
 	Damaged bool
 	Reason  string
+	// Name is the file, if the line is an entry whose digest cannot be used.
+	Name string
 }
 
 func (p *Problem) Error() string { return fmt.Sprintf("line %d: %s", p.Line, p.Reason) }

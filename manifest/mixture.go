@@ -22,6 +22,7 @@ func (m mixture) read(l line) {
 		m.emit(&f)
 	case m.openSection(l), m.certutil(text), m.fileHash(text), m.gpg(text):
 	case m.digestLast(text, &f):
+		f.name = m.withoutMarkup(f.name)
 		m.emit(&f)
 	default:
 		m.stray(l)

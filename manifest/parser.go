@@ -223,7 +223,7 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 			p.err = p.algorithms.err
 		}
 		if err != nil {
-			p.damaged(err.Error())
+			p.report(&Problem{Damaged: true, Reason: err.Error(), Name: e.Name})
 			return e, false
 		}
 		if e.Algorithms == nil {

@@ -55,6 +55,15 @@ func (p *parser) findsMore(l line, first, second reading) bool {
 	return lead > 0
 }
 
+// withoutMarkup takes a Markdown item's bullet and quotes off a name, if only that leads to a file.
+func (p *parser) withoutMarkup(name string) string {
+	bare := strings.Trim(strings.TrimPrefix(strings.TrimPrefix(name, "- "), "* "), "`*")
+	if bare != name && !p.exists(name) && p.exists(bare) {
+		return bare
+	}
+	return name
+}
+
 // A comment mark can stand before an entry, or in place of its first byte. Where that
 // byte belongs to a name or a size, the entry is required if there is such a file.
 

@@ -39,6 +39,9 @@ func (t *table) read(l line) bool {
 	if err == nil && len(withoutEmptyEnd(cells)) == 0 {
 		return true
 	}
+	if t.entries == 0 {
+		t.splitAtOtherFiles(cells)
+	}
 	rows, fault := t.rows(cells)
 	if err != nil {
 		fault = "the quotes in this row do not pair up"
@@ -68,8 +71,28 @@ func (t *table) read(l line) bool {
 	return true
 }
 
+// splitAtOtherFiles goes by a row where the titles do not tell. In "a.bam,MD5,a.bai,SHA256", the
+// second digest is not the first file's, as another comes between.
+func (t *table) splitAtOtherFiles(cells []string) {
+	for n := 0; n < len(t.files); n++ {
+		set := t.files[n]
+		for at := set.digests[0] + 1; set.name < set.digests[0] && at < min(len(cells), slices.Max(set.digests)); at++ {
+			isTaken := slices.ContainsFunc(t.files, func(s fileColumns) bool { return s.name == at || s.base == at })
+			if isTaken || path.Base(cells[at]) == path.Base(cells[set.name]) || !t.exists(cells[at]) {
+				continue
+			}
+			later := fileColumns{name: at, base: at, folder: set.folder, size: -1, algorithm: set.algorithm}
+			later.digests = slices.DeleteFunc(slices.Clone(set.digests), func(i int) bool { return i < at })
+			t.files[n].digests = slices.DeleteFunc(set.digests, func(i int) bool { return i > at })
+			t.files = append(t.files, later)
+			break
+		}
+	}
+}
+
 // findUntied names a column with a digest that no file of the row is verified by. One without a
-// digest's title counts if it is as long as the row's, and the row has another file's name.
+// digest's title counts if the row has another file that is there, or if it has another file's
+// name and the digest is as long as the row's.
 func (t *table) findUntied(cells []string, rows []fields) {
 	isUsed, widths := map[string]bool{}, map[int]bool{}
 	for _, f := range rows {
@@ -79,11 +102,15 @@ func (t *table) findUntied(cells []string, rows []fields) {
 		}
 	}
 	hasOtherFile := slices.ContainsFunc(cells, func(cell string) bool { return isFileName(path.Base(cell)) && !isUsed[path.Base(cell)] })
+	isOtherFile := func(cell string) bool { return cell != "" && !isUsed[path.Base(cell)] && t.exists(cell) }
 	for i, cell := range cells[:min(len(cells), len(t.columns))] {
 		first, _, _ := strings.Cut(cell[strings.IndexByte(cell, ':')+1:], ";")
 		isTied := slices.ContainsFunc(t.files, func(set fileColumns) bool { return slices.Contains(set.digests, i) || set.name == i })
-		isDigest := t.columns[i].role == digestColumn || t.columns[i].role == otherColumn && hasOtherFile && len(first) >= md5Width && widths[len(first)]
-		if isTied || !isDigest || !t.algorithms.isDigest(first) || isUsed[strings.ToLower(first)] || t.untied[i] || len(rows) == 0 {
+		if isTied || t.untied[i] || len(rows) == 0 || isUsed[strings.ToLower(first)] || !t.algorithms.isDigest(first) {
+			continue
+		}
+		mayBeDigest := t.columns[i].role == otherColumn && len(first) >= md5Width
+		if t.columns[i].role != digestColumn && !(mayBeDigest && (hasOtherFile && widths[len(first)] || slices.ContainsFunc(cells, isOtherFile))) {
 			continue
 		}
 		title := strconv.Itoa(i + 1)

@@ -57,7 +57,10 @@ func (d *Delivery) Recognise(name string, options Options) Recognition {
 	defer l.Close()
 	entries, resolver := 0, l.Resolver(d.Disk().Dir(d.Path(homes[0])), false)
 	for e, problem := range l.Read().All() {
-		if problem != nil || e.Kind != manifest.File {
+		if problem != nil {
+			e.Name = problem.Name
+		}
+		if e.Name == "" || e.Kind != manifest.File {
 			continue
 		}
 		if e.Beside {
@@ -131,8 +134,10 @@ func MayNeed(name string, head []byte, options Options) bool {
 	if hasDigestLike(head) {
 		options.Name = name
 		reader := manifest.NewReader(bytes.NewReader(head), options.Options)
-		for range reader.Entries() {
-			break
+		for _, problem := range reader.All() {
+			if problem == nil || problem.Name != "" {
+				return true
+			}
 		}
 		return reader.Begun()
 	}

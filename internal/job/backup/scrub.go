@@ -68,9 +68,9 @@ type ScrubTotals struct {
 var ErrNothingRead = errors.New("the time was up before anything could be read")
 
 var (
-	errTimeUp    = errors.New("the time is up")
-	errNextSegment   = errors.New("the snapshot is to be opened again")
-	errScrubbing = errors.New("another scrub is running with this state")
+	errTimeUp      = errors.New("the time is up")
+	errNextSegment = errors.New("the snapshot is to be opened again")
+	errScrubbing   = errors.New("another scrub is running with this state")
 )
 
 const (
