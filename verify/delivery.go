@@ -137,9 +137,16 @@ func (d *delivery) isIgnored(name string) bool {
 	return false
 }
 
+// hasUncovered reports whether a file that needs an entry has none.
 func (d *delivery) hasUncovered() bool {
-	for p := range compare.Merge(d.entries.Items(), d.Files.Items()) {
-		if p.Old == nil && d.isUncovered(p.New) {
+	covered := make([]bool, d.Files.Len())
+	for _, name := range d.entries.Names {
+		if n := d.Number(name.Text); n >= 0 {
+			covered[n] = true
+		}
+	}
+	for n, has := range covered {
+		if !has && d.isUncovered(d.Files.At(n)) {
 			return true
 		}
 	}

@@ -199,6 +199,34 @@ func (s *Store) View(n int, i *Item) {
 	}
 }
 
+// Names yields each item's number, name and kind, at a fraction of the cost of [Store.All].
+func (s *Store) Names(yield func(n int, name Name) bool) {
+	for n, at := range s.places {
+		if at == removed {
+			continue
+		}
+		flags, dir, base, _ := s.head(at)
+		if !yield(n, Name{string(dir) + string(base), manifest.Kind(flags & kindMask)}) {
+			return
+		}
+	}
+}
+
+// A Name is an item's, with its kind.
+type Name struct {
+	Text string
+	Kind manifest.Kind
+}
+
+// IsCalled reports whether an item is there, and has that name.
+func (s *Store) IsCalled(n int, name string) bool {
+	if s.places[n] == removed {
+		return false
+	}
+	_, dir, base, _ := s.head(s.places[n])
+	return len(name) == len(dir)+len(base) && name[:len(dir)] == string(dir) && name[len(dir):] == string(base)
+}
+
 // Remove takes an item out. The others keep their numbers.
 func (s *Store) Remove(n int) { s.places[n] = removed }
 

@@ -96,6 +96,9 @@ func IsDelivery(dir string) bool {
 // Close frees the memory.
 func (d *Delivery) Close() { d.Files.Close() }
 
+// Number returns a file's among Files, or -1.
+func (d *Delivery) Number(name string) int { return d.stored.Number(name) }
+
 // Exists reports whether a name may lead to something, mostly without asking the disk.
 func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || d.exists(name) }
 

@@ -29,6 +29,9 @@ type Files interface {
 
 // fold removes letter case and normal form. Bytes that are no text stay as they are.
 func fold(name string) string {
+	if !strings.ContainsFunc(name, func(c rune) bool { return c >= utf8.RuneSelf }) {
+		return strings.ToLower(name)
+	}
 	if !utf8.ValidString(name) {
 		return name
 	}
@@ -233,11 +236,11 @@ type Stored struct {
 // Among returns the Files that a Store holds.
 func Among(items *compare.Store) *Stored {
 	s := &Stored{items: items, folders: compare.Places{}}
-	for n, i := range items.All() {
-		if i.Kind != manifest.Dir {
-			s.index.Add(fold(i.Name), n)
+	for n, name := range items.Names {
+		if name.Kind != manifest.Dir {
+			s.index.Add(fold(name.Text), n)
 		} else {
-			s.folders[i.Name] = true
+			s.folders[name.Text] = true
 		}
 	}
 	return s
@@ -246,7 +249,7 @@ func Among(items *compare.Store) *Stored {
 // Number returns that of the item with a name, or -1.
 func (s *Stored) Number(name string) int {
 	for n := range s.index.Find(fold(name)) {
-		if i := s.items.At(n); i != nil && i.Name == name {
+		if s.items.IsCalled(n, name) {
 			return n
 		}
 	}
