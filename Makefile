@@ -48,7 +48,7 @@ torture:
 fuzz:
 	go test ./manifest -fuzz Reader -fuzztime 5m
 	go test ./manifest -fuzz ParseDigest -fuzztime 30s
-	for target in Deflate64 Zip Tar PaxAndSparse; do go test ./internal/archive -run '^$$' -fuzz Fuzz$$target -fuzztime 1m || exit; done
+	for target in Deflate64 Zip Tar PaxAndSparse; do go test ./internal/archive -run '^$$' -fuzz Fuzz$$target -fuzztime 1m -fuzzminimizetime 10x || exit; done
 
 # BENCHFLAGS='-docs docs' rewrites docs/performance.md and the README's figures; '-h' lists the rest.
 bench: kdigest
