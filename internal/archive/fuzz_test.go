@@ -113,7 +113,7 @@ func FuzzTar(f *testing.F) {
 	global := entry{Header: tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{"uid": "7"}}}
 	f.Add(tarOf(f, global, long, link("b", "a")))
 	dir := f.TempDir()
-	shell(f, dir, "for n in 1 2 3 4 5; do truncate -s ${n}K a; echo >>a; done; tar -b1 -S --hole-detection=raw -cf a.tar a", "tar")
+	shell(f, dir, "for n in 1 2 3 4 5; do truncate -s ${n}00K a; echo >>a; done; tar -b1 -S --hole-detection=raw -cf a.tar a", "tar")
 	sparse, err := os.ReadFile(dir + "/a.tar")
 	check(f, err)
 	f.Add(sparse)
