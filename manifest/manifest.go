@@ -18,8 +18,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/meta"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // A Kind is a type of entry. Only snapshots have other kinds than File.
@@ -48,10 +47,9 @@ type Entry struct {
 	Guessed bool
 	// Beside is set if the line had no name, and Name comes from [Options.Name].
 	Beside bool
-	// Extra is for kdigest's own commands.
-	Extra *extra.Claim
-	// Meta is what a snapshot of format 2 has of modes, owners and attributes, or nil. It
-	// is for kdigest's own commands.
+	// Claim is nil for most entries.
+	Claim *Claim
+	// Meta is what a snapshot of format 2 has of modes, owners and attributes, or nil.
 	Meta *meta.Data
 
 	blocks uint32 // BSD sum's count of KiB, plus one

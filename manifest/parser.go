@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
 )
 
 // A format reads the lines of one family of lists, and reports entries and problems
@@ -22,15 +21,14 @@ type format interface {
 // A parser is the reading of a list that is no snapshot.
 type parser struct {
 	*Reader
+	syntax
 	in      content
 	yield   func(Entry, *Problem) bool
 	stopped bool
 
 	head     []line // during detection, the lines before this one
 	current  format // nil if the list is only a mixture of single lines
-	mixture  mixture
-	shape    shape
-	at       int // the number of the line being read
+	at       int    // the number of the line being read
 	gathered gathering
 	pieces   piecework
 	covered  coverage
@@ -40,7 +38,7 @@ type parser struct {
 
 func newParser(r *Reader, head []byte, yield func(Entry, *Problem) bool) *parser {
 	p := &parser{Reader: r, in: newContent(r, head), yield: yield, hasSizes: hasSizeLine(head)}
-	p.mixture.parser = p
+	p.algorithms = &r.resolver
 	return p
 }
 
@@ -77,7 +75,7 @@ func (p *parser) read(l line) {
 	case strings.HasPrefix(unindent(l.text), snapshotEnd):
 		p.damaged("a snapshot ends here, but its first line is missing or damaged")
 	case p.current == nil || !p.current.read(l):
-		p.mixture.read(l)
+		mixture{p}.read(l)
 	}
 }
 
@@ -123,7 +121,6 @@ type fields struct {
 	optional bool
 	escaped  bool
 	beside   bool
-	tabbed   bool // a tab follows the digest
 }
 
 // A field is a digest as written, and its algorithm if the list says.
@@ -145,6 +142,8 @@ func (p *parser) emit(f *fields) {
 		f.name, isURL = pathOfURL(f.name, f.isURL)
 	}
 	switch e, ok := p.entry(f); {
+	case ok && isURL && strings.HasSuffix(e.Name, "/"):
+		p.damaged("this address ends in no file name")
 	case ok && isURL:
 		p.gatherDownload(e)
 	case ok:
@@ -154,21 +153,21 @@ func (p *parser) emit(f *fields) {
 
 // emitSize yields an entry that has no digest, and so can be checked only by its size.
 func (p *parser) emitSize(f *fields) {
-	if !p.algorithms.Extra.Composites || p.algorithms.Key != nil {
+	if !p.algorithms.Composites || p.algorithms.Key != nil {
 		p.damaged("this file has a size and no digest, which only 'kdigest check' compares")
 		return
 	}
 	p.warn("some files have no digest, so only their sizes are checked")
 	f.one = field{tag: "md5", digest: emptyMD5}
 	if e, ok := p.entry(f); ok {
-		e.Extra = &extra.Claim{SizeOnly: true}
+		e.Claim = &Claim{SizeOnly: true}
 		p.deliver(e)
 	}
 }
 
 func (p *parser) deliver(e Entry) {
 	if p.going() && !p.takePiece(&e) {
-		p.entries++
+		p.entries, p.begun = p.entries+1, true
 		p.covered.add(e.Name)
 		p.stopped = !p.yield(e, nil)
 	}
@@ -213,11 +212,11 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 		case claim.Composite() && len(sums) > 1: // the others are of the file's bytes
 			passedOver, sums[i].tag = i, "a digest of parts"
 			continue
-		case claim.Composite() && !p.algorithms.Extra.Composites:
+		case claim.Composite() && !p.algorithms.Composites:
 			p.damaged(onlyForCheck(claim))
 			return e, false
 		case len(sums) == 1:
-			e.Extra = claim
+			e.Claim = claim
 		}
 		algorithm, sum, guessed, err := p.algorithms.resolve(s)
 		if p.algorithms.err != nil {
@@ -235,7 +234,7 @@ func (p *parser) entry(f *fields) (e Entry, ok bool) {
 		e.Digests, e.Guessed = append(e.Digests, sum), e.Guessed || guessed
 	}
 	if f.optional {
-		e.Extra = &extra.Claim{Optional: true}
+		e.Claim = &Claim{Optional: true}
 	}
 	p.shape = shapeOf(f)
 	if passedOver >= 0 {

@@ -6,11 +6,9 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/listtext"
-	"github.com/kdigest/kdigest/internal/meta"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/listtext"
+	"github.com/kdigest/kdigest/meta"
 )
 
 // Options say what is known of a list besides its content.
@@ -36,8 +34,11 @@ type Options struct {
 	// there is none. It is asked only about the few lines that can be read in two
 	// ways: ";ne.iso 352441C2" is a comment, unless one.iso is there and not listed.
 	SizeOf func(name string) (int64, bool)
-	// Extra is for kdigest's own commands.
-	Extra extra.Reading
+	// Composites is set by a caller that can verify a [Claim.Composite]. For any other, such
+	// a line is damaged, since it would go unchecked.
+	Composites bool
+	// LiteralPercent is set for a manifest of a bag from before BagIt 1.0, whose names have no escapes.
+	LiteralPercent bool
 }
 
 // CheckEncoding returns an error unless name will do for [Options.Encoding].
@@ -45,23 +46,24 @@ func CheckEncoding(name string) error { return listtext.CheckEncoding(name) }
 
 // A Reader reads one list, once.
 type Reader struct {
-	source     io.Reader
-	history    *mhl.History // in its place
-	lines      lineReader
-	algorithms resolver
+	source   io.Reader
+	lines    lineReader
+	resolver resolver
 
-	entries  int
-	damage   *Problem // the first
-	err      error
-	warnings []string
-	signed   bool
-	snapshot *digest.Algorithm
-	root     *meta.Data
+	entries   int
+	holding   bool // an entry has been held back
+	piecewise bool
+	damage    *Problem // the first
+	err       error
+	warnings  []string
+	signed    bool
+	snapshot  *digest.Algorithm
+	root      *meta.Data
 }
 
 // NewReader returns a Reader of any of the formats in docs/formats.md.
 func NewReader(r io.Reader, options Options) *Reader {
-	return &Reader{source: r, algorithms: resolver{Options: options, hints: listname.Read(options.Name)}}
+	return &Reader{source: r, resolver: resolver{Options: options, hints: listname.Read(options.Name)}}
 }
 
 // Entries yields the list's files. Call [Reader.Err] afterwards: without that, a
@@ -80,11 +82,7 @@ func (r *Reader) Entries() iter.Seq[Entry] {
 // is neither an entry nor a comment. Call [Reader.Err] afterwards.
 func (r *Reader) All() iter.Seq2[Entry, *Problem] {
 	return func(yield func(Entry, *Problem) bool) {
-		if r.history != nil {
-			newParser(r, nil, yield).run((*parser).readHistory)
-			return
-		}
-		head := r.lines.sniff(r.source, r.algorithms.Encoding)
+		head := r.lines.sniff(r.source, r.resolver.Encoding)
 		read, what := r.documentReader(head), otherThanList(head)
 		switch {
 		case read != nil:
@@ -115,6 +113,12 @@ func (r *Reader) Err() error {
 	return nil
 }
 
+// Begun reports whether an entry has been read, though it may be held back for later lines.
+func (r *Reader) Begun() bool { return r.entries > 0 || r.holding || r.piecewise }
+
+// Piecewise reports whether the list has named pieces of files, as hashdeep -p does.
+func (r *Reader) Piecewise() bool { return r.piecewise }
+
 // Signed reports whether the list came with a signature, which is not checked.
 func (r *Reader) Signed() bool { return r.signed }
 
@@ -127,5 +131,5 @@ func (r *Reader) Warnings() []string { return r.warnings }
 func (r *Reader) Snapshot() *digest.Algorithm { return r.snapshot }
 
 // Root returns the metadata of the tree's root once a snapshot of format 2 has given an
-// entry or ended, and nil for any other list. It is for kdigest's own commands.
+// entry or ended, and nil for any other list.
 func (r *Reader) Root() *meta.Data { return r.root }

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // This file hashes a cached file where it lies, without a copy. A file that is cut short
@@ -35,7 +36,7 @@ type mapping struct {
 
 // windows counts what a worker has mapped.
 type windows struct {
-	kernel kernel
+	kernel sysio.Kernel
 	bytes  int64
 }
 
@@ -51,17 +52,17 @@ func (w *windows) size(files int) int64 {
 // get returns nil if the bytes are not cached, as a fault would then stall every file
 // of the worker.
 func (w *windows) get(fd int, offset, length int64) []byte {
-	if !w.kernel.isCached(fd, offset+length-1) {
+	if !w.kernel.IsCached(fd, offset+length-1) {
 		return nil
 	}
-	window, _ := w.kernel.mapFile(fd, offset, int(length))
+	window, _ := w.kernel.MapFile(fd, offset, int(length))
 	w.bytes += int64(len(window))
 	return window
 }
 
 func (w *windows) recycle(window []byte) {
 	w.bytes -= int64(len(window))
-	w.kernel.unmap(window)
+	w.kernel.Unmap(window)
 }
 
 func (m *mapping) resting() bool { return m.window == nil && m.rest.resting() }
@@ -84,7 +85,7 @@ func (m *mapping) next(r *reader, take bool) (b block, err error) {
 	return b, nil
 }
 
-func (m *mapping) request(r *reader, a appetite) bool {
+func (m *mapping) request(r *reader, a readAhead) bool {
 	e := m.rest
 	if m.window != nil {
 		return false
@@ -101,7 +102,8 @@ func (m *mapping) request(r *reader, a appetite) bool {
 		return false
 	}
 	m.lender, m.window = &r.windows, r.windows.get(e.d.fd, e.pos, length)
-	if m.cold = m.window == nil; m.cold {
+	if m.window == nil {
+		m.cold = true
 		return e.request(r, a)
 	}
 	e.skipTo(e.pos + length)
@@ -110,13 +112,9 @@ func (m *mapping) request(r *reader, a appetite) bool {
 
 func (f *file) newMapping() *mapping {
 	a := f.Algorithms[0]
-	return &mapping{rest: &f.extent, solo: f.w.census.streaming > mappedBudget/mostWindow && a.Cost(2) >= 2*a.Cost(1) && a.Cost(8) >= 8*a.Cost(1)}
-}
-
-// worthMapping reports whether a seekable file should be read through a mapping.
-func (f *file) worthMapping() bool {
-	return canMap && f.amount() >= longFile && f.volume.Mappable && f.w.Cache == KeepCache && f.w.Limit == nil && !f.unmappable &&
-		f.gate == nil && len(f.feed.sinks) == 1 && !f.feed.elsewhere
+	crowded := f.w.census.streaming > mappedBudget/mostWindow
+	sharesNoLanes := func() bool { return a.Cost(2) >= 2*a.Cost(1) && a.Cost(8) >= 8*a.Cost(1) }
+	return &mapping{rest: &f.extent, solo: crowded && sharesNoLanes()}
 }
 
 // guarded calls hash, which may touch mapped windows, and notes a fault.
@@ -149,11 +147,10 @@ func (w *worker) recoverFromFault() {
 		}
 		switch {
 		case f.phase < reading || f.phase >= draining:
-		case f.part != nil:
-			f.leave(finished)
+		case f.plan.mapped():
+			f.startOver(mappingSpoilt)
 		default:
-			f.unmappable = f.unmappable || f.mapped
-			f.leave(unopened)
+			f.startOver(lanesSpoilt)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
 
 // This file gives some of one file's digests to idle cores, from the same reads.
@@ -21,7 +22,7 @@ type relay struct {
 	exited  chan struct{}
 }
 
-func newRelay(lane *laneSink, worker *bell) *relay {
+func newRelay(lane *laneSink, worker *sysio.Waker) *relay {
 	r := &relay{lane: lane, blocks: make(chan []byte, relayDepth+1), exited: make(chan struct{})}
 	go func() {
 		defer close(r.exited)
@@ -36,7 +37,7 @@ func newRelay(lane *laneSink, worker *bell) *relay {
 				batch.Run(true)
 			}
 			if r.waiting.Add(-1) <= relayDepth/2 {
-				worker.ring()
+				worker.Wake()
 			}
 		}
 	}()
@@ -68,8 +69,10 @@ func (r *relay) release(h *hasher) {
 // sinks are idle.
 func (f *file) spread() {
 	w, sinks := f.w, f.feed.sinks
-	// The wait for the first chunks lets other long files show themselves.
-	if w.coresEach < 2 || f.feed.elsewhere || f.at-f.span.from < bigChunk || max(f.amount(), f.at-f.span.from) < hugeFile || f.destination != nil || f.saves {
+	done := f.at - f.span.from
+	begun := done >= bigChunk // the wait for the first chunks lets other long files show themselves
+	huge := max(f.amount(), done) >= hugeFile
+	if w.coresEach < 2 || !begun || !huge || f.destination != nil {
 		return
 	}
 	cost := func(s sink) float64 { return laneOf(s).algorithm.Cost(1) }
@@ -81,8 +84,9 @@ func (f *file) spread() {
 	for _, s := range slowestFirst[:len(sinks)-1] {
 		if c := cost(s); (relayed+c)/float64(w.coresEach-1) < kept {
 			kept, relayed = kept-c, relayed+c
-			sinks[slices.Index(sinks, s)] = newRelay(laneOf(s), w.station.bell)
+			sinks[slices.Index(sinks, s)] = newRelay(laneOf(s), w.station.waker)
 		}
 	}
 	f.feed.elsewhere, f.feed.lag = true, relayDepth
+	f.plan.hashedElsewhere()
 }

@@ -4,11 +4,10 @@ import (
 	"math"
 	"os"
 
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 )
 
-// This file cuts a job's part out of what its source reads, which begins and ends where
+// This file cuts a job's range out of what its source reads, which begins and ends where
 // O_DIRECT allows.
 
 // A span is the bytes of a file that a job hashes.
@@ -17,12 +16,11 @@ type span struct{ from, to int64 }
 var wholeFile = span{0, math.MaxInt64}
 
 func spanOf(job *Job) span {
-	if job.Extra == nil || job.Extra.Part == nil {
+	p := job.Range
+	if p == nil {
 		return wholeFile
 	}
-	p := job.Extra.Part
-	assert(p.Offset >= 0 && p.Length >= extra.ToEnd, "a part lies after the start of its file")
-	if p.Length == extra.ToEnd {
+	if p.Length == ToEnd {
 		return span{p.Offset, wholeFile.to}
 	}
 	return span{p.Offset, p.Offset + min(p.Length, wholeFile.to-1-min(p.Offset, wholeFile.to-1))}
@@ -45,28 +43,30 @@ func (s span) coveredBy(offset int64) bool {
 // toRead returns what to read of the file. Where the span may be empty, that includes
 // the byte before it, to show that the file reaches so far.
 func (f *file) toRead() disk.Range {
-	s, size := f.span, f.stat.size
+	s, size := f.span, f.stat.Size
 	r := disk.Range{Start: min(s.from, size), End: size}
-	if s.in(size) == 0 || f.overstated {
+	if s.in(size) == 0 || f.setbacks.has(overstated) {
 		r.Start = max(r.Start-1, 0)
 	}
-	if r.Start &^= directAlign - 1; s.to < size {
+	r.Start &^= directAlign - 1
+	if s.to < size {
 		r.End = min((s.to+directAlign-1)&^(directAlign-1), size)
 	}
 	return r
 }
 
-// readAhead is how far past a read the kernel may fill the page cache, at most.
-const readAhead = 32 << 20
+// kernelReadAhead is how far past a read the kernel may fill the page cache, at most.
+const kernelReadAhead = 32 << 20
 
 // scope returns the part of the file whose place in the page cache matters.
 func (f *file) scope() disk.Scope {
-	s := disk.Scope{Range: f.toRead(), Size: f.stat.size}
-	if !f.seekable {
+	s := disk.Scope{Range: f.toRead(), Size: f.stat.Size}
+	if !f.plan.seekable() {
 		s.Start = 0
 	}
-	if s.Start &^= int64(os.Getpagesize() - 1); f.w.Cache == DropCache {
-		s.End += min(readAhead, s.Size-s.End)
+	s.Start &^= int64(os.Getpagesize() - 1)
+	if f.w.Cache == DropCache {
+		s.End += min(kernelReadAhead, s.Size-s.End)
 	}
 	return s
 }
@@ -74,25 +74,15 @@ func (f *file) scope() disk.Scope {
 // place points a seekable file's extent at its span.
 func (f *file) place() {
 	e, r := &f.extent, f.toRead()
-	if e.skipTo(r.Start); r.End < f.stat.size {
+	e.skipTo(r.Start)
+	if r.End < f.stat.Size {
 		e.limit = r.End
 	}
 	f.at = r.Start
 }
 
 // amount is how many of the file's bytes are expected to be hashed.
-func (f *file) amount() int64 { return f.span.in(f.stat.size) }
-
-// header returns the function that gives what is hashed before the file, or nil.
-func (f *file) header() func(size int64) []byte {
-	if f.Extra == nil {
-		return nil
-	}
-	return f.Extra.Header
-}
-
-// entire reports whether the message is the file: all of it, and nothing else.
-func (f *file) entire() bool { return f.span == wholeFile && f.header() == nil }
+func (f *file) amount() int64 { return f.span.in(f.stat.Size) }
 
 // A keptBlock's owner has no use for it afterwards.
 type keptBlock struct{}

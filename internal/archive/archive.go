@@ -15,11 +15,10 @@ import (
 	"math"
 	"os"
 	"strings"
-	"syscall"
 
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/disk"
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
@@ -181,7 +180,7 @@ func (a *Archive) Advice() error {
 }
 
 func (a *Archive) pipe(command string) string {
-	name := console.Name(a.Name)
+	name := show.Name(a.Name)
 	if a.Name != "-" && strings.HasPrefix(name, "-") {
 		name = "./" + name
 	}
@@ -202,24 +201,13 @@ func (a *Archive) refusal() error {
 	return errors.New("this is not a tar or zip archive; if it is encrypted or compressed, " + a.pipe("COMMAND "))
 }
 
-// A version tells one state of a file from another.
-type version struct {
-	inode             uint64
-	modified, changed int64
-}
-
-func versionOf(info os.FileInfo) version {
-	st := info.Sys().(*syscall.Stat_t)
-	return version{st.Ino, st.Mtim.Nano(), st.Ctim.Nano()}
-}
-
 // unchanged fails if a file has been written since it was opened.
 func (a *Archive) unchanged() error {
 	if a.info == nil {
 		return nil
 	}
 	now, err := a.file.Stat()
-	if err == nil && (versionOf(now) != versionOf(a.info) || now.Size() != a.info.Size()) {
+	if err == nil && (queue.VersionOf(now) != queue.VersionOf(a.info) || now.Size() != a.info.Size()) {
 		return errChanged
 	}
 	return err

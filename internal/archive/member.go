@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // maxName bounds a name and a link's target, and with them the directories that one
@@ -17,11 +17,10 @@ var errLongName = errors.New("its name or link is longer than the limit of 16 Ki
 
 // A member is what a header says. Its name is as the archive spells it.
 type member struct {
-	audit.Item
+	compare.Item
 	hardLink bool // to the member that Target names
 	sparse   bool
 	misnamed bool // Err casts doubt on the name too, so this may be any file
-	content  extra.Job
 
 	// These come of the caller's options.
 	path             string // after extraction, and without the prefix
@@ -44,8 +43,8 @@ type walker interface {
 	// Damage that it can get past, it returns at the end.
 	next(*member) error
 	// content returns where the bytes of that member are: in a reader, which fails
-	// unless they are all there, or in a part of the archive's file.
-	content() (extra.Job, error)
+	// unless they are all there, or in a range of the archive's file.
+	content() (queue.Job, error)
 	// skip is called in place of content. It checks what it can without reading that.
 	skip() error
 	io.Closer

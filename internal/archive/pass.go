@@ -9,9 +9,8 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/filetype"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/queue"
 )
 
@@ -45,18 +44,10 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 				return
 			}
 			if m.limitNames(); m.misnamed && misnamed == nil {
-				misnamed = fmt.Errorf("%s cannot be read: %w", console.Name(m.Name), m.Err)
+				misnamed = fmt.Errorf("%s cannot be read: %w", show.Name(m.Name), m.Err)
 			}
 			c.place(m)
-			job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
-			if m.IsFile() && !m.hardLink && m.Err == nil && choose(n, m) {
-				if m.content, m.Err = w.content(); m.Err == nil {
-					job.Algorithms, job.Extra = c.Algorithms, &m.content
-				}
-			} else if m.Err == nil {
-				m.Err = w.skip()
-			}
-			if !yield(job, m) {
+			if !yield(c.jobFor(w, n, m, choose), m) {
 				return
 			}
 		}
@@ -66,8 +57,8 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 	options.Finished, options.Idle, options.ShareLinks = nil, nil, false
 	cached := false
 	for r, err := range queue.RunTagged(ctx, jobs, options) {
-		if err == nil && r.Extra != nil {
-			cached = cached || r.Cached && r.Extra.Part != nil
+		if err == nil && (r.Reader != nil || r.Range != nil) {
+			cached = cached || r.Cached && r.Range != nil
 			err = c.receive(r.Tag, &r.Result)
 		}
 		if err == nil {
@@ -92,6 +83,28 @@ func (c *Contents) pass(ctx context.Context, choose func(int, *member) bool, tak
 	return cmp.Or(s.err, end, misnamed), c.archive.unchanged()
 }
 
+// jobFor moves the walker past a member, or else returns the job that will.
+func (c *Contents) jobFor(w walker, n int, m *member, choose func(int, *member) bool) queue.Job {
+	job := queue.Job{Path: c.archive.Name, Accept: queue.RegularFile}
+	hasContent := m.IsFile() && !m.hardLink && m.Err == nil
+	chosen := hasContent && choose(n, m)
+	var content queue.Job
+	if chosen || hasContent && c.Keep != nil {
+		content, m.Err = w.content()
+	}
+	if hasContent && c.Keep != nil && m.Err == nil {
+		content, m.Err = c.keep(n, m, content)
+	}
+	switch {
+	case m.Err != nil:
+	case chosen:
+		job.Algorithms, job.Reader, job.Range = c.Algorithms, content.Reader, content.Range
+	default:
+		m.Err = w.skip()
+	}
+	return job
+}
+
 func (c *Contents) newWalker(s *source) (walker, error) {
 	if s.format == filetype.Zip {
 		return newZipWalker(s, c.Metadata, c.Encoding)
@@ -101,10 +114,10 @@ func (c *Contents) newWalker(s *source) (walker, error) {
 
 // receive gives a member its digests, or the reason why it has none.
 func (c *Contents) receive(m *member, r *queue.Result) error {
-	inPlace := r.Extra.Part != nil
+	inPlace := r.Range != nil
 	switch failed, _ := errors.AsType[*fs.PathError](r.Err); {
-	case inPlace && (errors.Is(r.Err, fs.ErrNotExist) || errors.Is(r.Err, extra.ErrShort)),
-		inPlace && r.Err == nil && versionOf(c.archive.info) != version{r.Inode, r.ModTime.UnixNano(), r.ChangeTime.UnixNano()}:
+	case inPlace && (errors.Is(r.Err, fs.ErrNotExist) || errors.Is(r.Err, queue.ErrShort)),
+		inPlace && r.Err == nil && queue.VersionOf(c.archive.info) != r.Version():
 		return errChanged
 	case errors.Is(r.Err, io.ErrUnexpectedEOF), r.Err == nil && r.Size != m.Size:
 		m.Err = errCut

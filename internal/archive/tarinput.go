@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/kdigest/kdigest/internal/extra"
+	"github.com/kdigest/kdigest/queue"
 )
 
 // A tarInput counts a tar's uncompressed bytes.
@@ -78,7 +78,7 @@ func (b *body) finish() error {
 // A plainBody is hashed where the source has read it to.
 type plainBody struct{ *body }
 
-func (b plainBody) Lend(stopped <-chan struct{}) ([]byte, extra.Loan, error) {
+func (b plainBody) Lend(stopped <-chan struct{}) ([]byte, queue.Loan, error) {
 	if b.left == 0 {
 		return nil, nil, io.EOF
 	}

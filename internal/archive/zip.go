@@ -10,9 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/listtext"
+	"github.com/kdigest/kdigest/internal/format/listtext"
 	"github.com/kdigest/kdigest/manifest"
+	"github.com/kdigest/kdigest/queue"
 )
 
 var (
@@ -261,11 +261,11 @@ func (w *zipWalker) target() (string, error) {
 	return string(target), err
 }
 
-func (w *zipWalker) content() (extra.Job, error) {
+func (w *zipWalker) content() (queue.Job, error) {
 	e := w.entry
 	r, err := w.unpacker.open(e.method, io.NewSectionReader(w.source, int64(w.data), int64(e.packed)))
 	if err != nil {
-		return extra.Job{}, err
+		return queue.Job{}, err
 	}
-	return extra.Job{Reader: &zipContent{from: r, left: e.size, want: e.crc, finish: w.skip}}, nil
+	return queue.Job{Reader: &zipContent{from: r, left: e.size, want: e.crc, finish: w.skip}}, nil
 }

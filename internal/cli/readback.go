@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kdigest/kdigest/digest"
-	"github.com/kdigest/kdigest/internal/console"
-	"github.com/kdigest/kdigest/internal/extra"
-	"github.com/kdigest/kdigest/internal/listname"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -21,22 +21,34 @@ func (in *invocation) readBack(list string) {
 	if !understood {
 		var understoodUnnamed bool
 		if first, understoodUnnamed = in.firstEntry(list, ""); understoodUnnamed || listname.IsList(filepath.Base(list)) {
-			in.Say(console.Name(list) + ": " + in.misnamed(list))
+			in.Say(show.Name(list) + ": " + in.misnamed(list))
 		}
 	}
 	if first == "" || in.members {
 		return
 	}
-	if home, operand, found := in.properHome(list, first); found {
+	if home, operand, found := in.properHome(list, first); found && !in.resolvesFromOwnFolder(list, first) {
 		if operand = shellWord(operand); in.recursive {
 			operand = "-r " + operand
 		}
 		in.Say(fmt.Sprintf("%s: its names lead from the current directory, and 'check -r' looks for them from the list's own; to keep a list with its files, write it there, as in: cd %s && kdigest %s %s -o %s",
-			console.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
+			show.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
 	}
 }
 
-func shellWord(word string) string { return console.ShellName(word, true) }
+// resolvesFromOwnFolder reports whether check would find a name there all the same, as it
+// does when all names begin with one folder that is not there.
+func (in *invocation) resolvesFromOwnFolder(list, name string) bool {
+	folder := new(listing.Disk).Dir(filepath.Dir(list))
+	l, err := listing.Open(list, listing.Options{Options: manifest.Options{Key: in.key, Composites: true}}.In(folder))
+	if err != nil {
+		return false
+	}
+	defer l.Close()
+	return l.Resolver(folder, false).Resolve(&manifest.Entry{Name: name}).Found
+}
+
+func shellWord(word string) string { return show.ShellName(word, true) }
 
 // firstEntry reads a list as check would if it had that name. It reports whether that
 // leads to an algorithm with which the list was written.
@@ -46,7 +58,7 @@ func (in *invocation) firstEntry(list, as string) (name string, understood bool)
 		return "", true // its mode allows only writing
 	}
 	defer file.Close()
-	for e, problem := range manifest.NewReader(file, manifest.Options{Name: as, Key: in.key, Extra: extra.Reading{Composites: true}}).All() {
+	for e, problem := range manifest.NewReader(file, manifest.Options{Name: as, Key: in.key, Composites: true}).All() {
 		if problem != nil || len(e.Algorithms) == 0 {
 			break
 		}

@@ -4,14 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/kdigest/kdigest/internal/audit"
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -20,7 +19,7 @@ import (
 type Delivery struct {
 	Dir
 	// Files has, in order, all but the directories that could be read.
-	Files audit.Store
+	Files compare.Store
 	Lists []string // those that are no part of a bag
 	Bags  []*Bag
 	// Histories are the folders of ASC MHL, each before those that are nested in its root.
@@ -34,26 +33,26 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 	delivery := &Delivery{Dir: d.Dir(root)}
 	bags := map[string]*Bag{}
 	var lists []string
-	for e := range walk.Walk(root, walk.Options{Exclude: exclude.Below(root)}) {
+	for e := range d.Space().Walk(root, walk.Options{Exclude: exclude.Below(root)}) {
 		dir, base := path.Split(e.Rel)
 		switch {
 		case e.Rel == "":
 			delivery.Close()
 			return nil, &Error{root, e.Err}
 		case e.Kind == walk.Dir && e.Err == nil:
-			if base == mhl.FolderName && (recursive || dir == "") && !walk.IsEmpty(e.Path) {
+			if (recursive || dir == "") && ascmhl.IsHistory(d.Space(), e) {
 				delivery.Histories = append(delivery.Histories, e.Rel)
 			}
 			continue
-		case path.Base(dir) == mhl.FolderName:
+		case path.Base(dir) == ascmhl.FolderName:
 		case e.Kind != walk.File && e.Kind != walk.Link || !recursive && dir != "":
 		case base == declarationName:
 			bags[dir] = &Bag{Prefix: dir, dir: d.Dir(delivery.Path(dir))}
 			delivery.Bags = append(delivery.Bags, bags[dir])
-		case listname.Read(base).Bag || recursive && listname.IsList(base) && !isDetachedSignature(e.Path):
+		case listname.Read(base).Bag || recursive && listname.IsList(base) && !delivery.isDetachedSignature(e.Rel):
 			lists = append(lists, e.Rel)
 		}
-		i := &audit.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
+		i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: -1}, Special: e.Kind == walk.Other, Err: e.Err}
 		switch e.Kind {
 		case walk.Dir:
 			i.Kind = manifest.Dir
@@ -82,7 +81,7 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 			delivery.Lists = append(delivery.Lists, name)
 		}
 	}
-	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, mhl.FolderName)) })
+	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, ascmhl.FolderName)) })
 	slices.SortStableFunc(delivery.Histories, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	delivery.Files.Sort() // a huge directory that fails part of the way through comes late
 	delivery.stored = Among(&delivery.Files)
@@ -91,14 +90,14 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 
 // IsDelivery reports whether a path is that of a bag, or of a folder with a history.
 func IsDelivery(dir string) bool {
-	return walk.Exists(dir+"/"+declarationName) || walk.IsDir(dir+"/"+mhl.FolderName)
+	return walk.Exists(dir+"/"+declarationName) || walk.IsDir(dir+"/"+ascmhl.FolderName)
 }
 
 // Close frees the memory.
 func (d *Delivery) Close() { d.Files.Close() }
 
 // Exists reports whether a name may lead to something, mostly without asking the disk.
-func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || walk.Exists(d.Path(name)) }
+func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || d.exists(name) }
 
 // signatures are the extensions that a list's detached signature adds to its name.
 var signatures = []string{".asc", ".gpg", ".minisig", ".sig", ".sign"}
@@ -119,20 +118,15 @@ func (d *Delivery) IsApparatus(name string) bool {
 }
 
 // isDetachedSignature tells SHA256SUMS.asc that signs a list from one that is the list.
-func isDetachedSignature(name string) bool {
-	if !strings.EqualFold(path.Ext(name), ".asc") || !isRegular(name) {
+func (d *Delivery) isDetachedSignature(name string) bool {
+	if !strings.EqualFold(path.Ext(name), ".asc") {
 		return false
 	}
-	file, err := os.Open(name)
+	file, err := d.open(name)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	first, _ := bufio.NewReader(io.LimitReader(file, 64)).ReadBytes('\n')
 	return bytes.HasPrefix(first, []byte("-----BEGIN PGP SIGNATURE-----"))
-}
-
-func isRegular(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.Mode().IsRegular()
 }

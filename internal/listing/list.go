@@ -6,7 +6,6 @@ package listing
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,10 +14,10 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 
-	"github.com/kdigest/kdigest/internal/filetype"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/filetype"
+	"github.com/kdigest/kdigest/internal/format/listtext"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -53,18 +52,19 @@ type Options struct {
 // while it reads it.
 type List struct {
 	Name    string // "-" for standard input
+	base    string // of Name
 	options Options
 	info    os.FileInfo // of a regular file
 	unread  *os.File    // until the first reading
 	spool   *spool      // for anything else
 	instead []byte
-	history *mhl.History // in place of a file
+	history *ascmhl.History // in place of a file
 }
 
 // Open opens a list.
 func Open(name string, options Options) (*List, error) {
 	options.Name = name
-	l := &List{Name: name, options: options}
+	l := &List{Name: name, base: path.Base(name), options: options}
 	if options.Instead != nil {
 		var err error
 		if l.instead, err = options.Instead(name); err == nil {
@@ -76,9 +76,21 @@ func Open(name string, options Options) (*List, error) {
 		l.spool = newSpool(os.Stdin)
 		return l, nil
 	}
-	if root, isHistory := mhl.RootOf(name); isHistory && walk.Exists(name) {
-		l.history = mhl.ReadHistory(root)
+	disk := new(Disk)
+	if options.dir != nil {
+		disk = options.dir.disk
+	}
+	if root, isHistory := ascmhl.RootOf(disk.Space(), name); isHistory && walk.Has(disk.Space(), name) {
+		l.history = ascmhl.ReadHistory(disk.Space(), root)
+		l.instead = l.history.Text()
 		return l, nil
+	}
+	if disk.Unpacked != nil {
+		member, err := disk.Unpacked.Open(name)
+		if err == nil {
+			l.instead, err = io.ReadAll(member)
+		}
+		return l, err
 	}
 	file, err := os.Open(name)
 	if err != nil {
@@ -99,7 +111,7 @@ func Open(name string, options Options) (*List, error) {
 // Home returns the directory that a list's names lead from wherever it is read, or "" if its
 // format does not say.
 func Home(name string) string {
-	root, isHistory := mhl.RootOf(name)
+	root, isHistory := ascmhl.RootOf(walk.Mounted{}, name)
 	if !isHistory && strings.EqualFold(path.Ext(name), ".mhl") {
 		root, isHistory = path.Dir(name), true
 	}
@@ -110,7 +122,7 @@ func Home(name string) string {
 }
 
 // History returns the ASC MHL history that the list is, or nil.
-func (l *List) History() *mhl.History { return l.history }
+func (l *List) History() *ascmhl.History { return l.history }
 
 // Close frees what the list holds.
 func (l *List) Close() {
@@ -127,7 +139,7 @@ func (l *List) Info() os.FileInfo { return l.info }
 
 // Content returns the list's bytes from the start.
 func (l *List) Content() (io.ReadCloser, error) {
-	if l.instead != nil || l.history != nil {
+	if l.instead != nil {
 		return io.NopCloser(bytes.NewReader(l.instead)), nil
 	}
 	if l.spool != nil {
@@ -154,7 +166,6 @@ type Reading struct {
 	reader *manifest.Reader // once All has begun, unless the list could not be opened again
 	list   *List
 	err    error
-	pieces bool // it has named pieces of files
 }
 
 // Read begins a pass.
@@ -168,24 +179,25 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 			return
 		}
 		defer content.Close()
-		start := &preamble{Reader: unpacked(content)}
+		start := &preamble{Reader: unpacked(content), reading: r}
 		options := r.list.options.Options
-		options.Extra.Piece = func() { start.over, r.pieces = true, true }
-		options.Extra.Held = func() { start.over = true }
-		if r.reader = manifest.NewReader(start, options); r.list.history != nil {
-			r.reader = manifest.ReadHistory(r.list.history, options)
+		if r.list.history != nil {
+			options.Format, options.Encoding, r.err = "mhl", "", r.list.history.Damage
 		}
+		r.reader = manifest.NewReader(start, options)
+		hasGiven := false
 		for e, problem := range r.reader.All() {
 			line := e.Line
 			if problem != nil {
 				line = problem.Line
 			}
-			if !start.over && line > maxPreamble+1 {
+			inPreamble := !hasGiven && (problem == nil || !r.reader.Begun())
+			if inPreamble && line > maxPreamble+1 {
 				r.err = errNoEntryInSight
 				return
 			}
 			if problem == nil {
-				start.over = true
+				hasGiven = true
 				if !e.Beside && !r.IsSnapshot() {
 					e.Name = r.list.options.Prefix.strip(e.Name)
 				}
@@ -208,7 +220,7 @@ func unpacked(content io.Reader) io.Reader {
 	} else if filetype.Of(start).Format != filetype.Gzip {
 		return in
 	}
-	text, err := gzip.NewReader(in)
+	text, err := listtext.Gunzip(in)
 	if err != nil {
 		return failing{err}
 	}
@@ -221,16 +233,22 @@ func (f failing) Read([]byte) (int, error) { return 0, f.err }
 
 // isCalled reports whether a listed name leads to the list itself, or to a copy of it.
 func (l *List) isCalled(name string) bool {
-	if l.info == nil || l.options.dir == nil || !strings.HasSuffix(name, l.info.Name()) {
+	if l.spool != nil || l.history != nil || l.options.dir == nil || !strings.HasSuffix(name, l.base) {
 		return false
 	}
-	file, err := os.OpenFile(l.options.dir.Path(name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	own := int64(len(l.instead))
+	if l.info != nil {
+		own = l.info.Size()
+	}
+	if size, found := l.options.dir.sizeOf(name); !found || size != own {
+		return false
+	}
+	file, err := l.options.dir.open(name)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular() && info.Size() == l.info.Size() && l.HasContent(file)
+	return l.HasContent(file)
 }
 
 // HasContent reports whether the list's bytes are a reader's.
@@ -272,11 +290,11 @@ func (r *Reading) Warnings() []string {
 type preamble struct {
 	io.Reader
 	feeds, returns int
-	over           bool
+	reading        *Reading
 }
 
 func (p *preamble) Read(b []byte) (int, error) {
-	if p.over {
+	if p.reading.reader.Begun() {
 		return p.Reader.Read(b)
 	}
 	if max(p.feeds, p.returns) > maxPreamble+bufferedLines {
