@@ -152,7 +152,8 @@ func (in *invocation) parse(args []string) (mistake error) {
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	for _, o := range options {
-		if o.set == nil || o.env == "" && !slices.Contains(in.given, o) {
+		isInEnvironment := o.env != "" && os.Getenv(o.env) != ""
+		if o.set == nil || !isInEnvironment && !slices.Contains(in.given, o) {
 			continue
 		}
 		flag := &cli.GenericFlag{Name: o.Long, Value: setter(func(value string) error {
@@ -165,6 +166,9 @@ func (in *invocation) parse(args []string) (mistake error) {
 			flag.EnvVars = []string{o.env}
 		}
 		app.Flags = append(app.Flags, flag)
+	}
+	if app.Flags == nil { // its set-up is a tenth of the time for one small file
+		return app.Action(nil)
 	}
 	return app.Run(rewritten)
 }
