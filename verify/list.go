@@ -2,6 +2,7 @@ package verify
 
 import (
 	"path"
+	"strings"
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/compare"
@@ -34,10 +35,18 @@ type List struct {
 	payload   bool // it is one of that bag's payload manifests
 }
 
-// LiesBeside reports whether a missing name would be found from the list's directory.
-func (l *List) LiesBeside(name string) bool {
-	dir := path.Dir(l.Name)
-	return !l.partial && l.source != nil && !walk.SameFile(dir, l.dir.Path(".")) && listing.MayLieIn(dir, name)
+// FolderWith returns a folder from which a missing name would be found, or "". It tries the
+// list's own, and the one that the list is named after, as photos.sum is after photos.
+func (l *List) FolderWith(name string) string {
+	if l.partial || l.source == nil {
+		return ""
+	}
+	for _, dir := range [...]string{path.Dir(l.Name), strings.TrimSuffix(l.Name, path.Ext(l.Name))} {
+		if walk.IsDir(dir) && !walk.SameFile(dir, l.dir.Path(".")) && listing.MayLieIn(dir, name) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // UnfoundedGuess returns the algorithm that the digests' length suggests, if no file has matched

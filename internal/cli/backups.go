@@ -54,7 +54,7 @@ func kindName(found compare.Finding) string {
 }
 
 func (f *findings) report(found compare.Finding) {
-	if f.tally.Add(found); found.Status == f.unlisted || f.hushed && !f.tally.Fails(found.Status) {
+	if f.tally.Add(found); found.Status == f.unlisted || f.hushed && (found.Allowed || !f.tally.Fails(found.Status)) {
 		return
 	}
 	if f.json {
@@ -80,7 +80,7 @@ func withCause(o console.Object, found compare.Finding) console.Object {
 	switch {
 	case found.Err != nil:
 		return o.Text("error", show.Reason(found.Err))
-	case found.Status == compare.Suspect:
+	case found.Status == compare.Suspect, found.Doubt != "":
 		return o.Text("reason", whySuspect(found))
 	}
 	return o
@@ -93,7 +93,7 @@ func (in *invocation) findingLine(found compare.Finding) string {
 	}
 	line := word + ": " + show.Name(found.Name)
 	switch {
-	case found.Status == compare.Suspect:
+	case found.Status == compare.Suspect, found.Doubt != "":
 		line += " (" + whySuspect(found) + ")"
 	case found.Status == compare.Metadata:
 		line += " (" + found.Fields.String() + ")"
@@ -138,6 +138,11 @@ func (in *invocation) snapshot() error {
 	if err != nil {
 		return err
 	}
+	for _, f := range in.acceptFiles {
+		if err := f.each(func(name string) bool { in.accept = append(in.accept, name); return true }); err != nil {
+			return err
+		}
+	}
 	options, found := in.backupOptions("")
 	in.Farewell("interrupted; the same command goes on from here")
 	updating := false
@@ -167,6 +172,9 @@ func (in *invocation) snapshot() error {
 	}
 	summary := fmt.Sprintf("%s %s %s, %s; %s", show.Name(in.output), holds, show.Count(totals.Files, "file"), console.Bytes(float64(totals.Bytes)), changes)
 	found.conclude(strings.TrimSuffix(summary, "; "), totals.Resumed)
+	if corrupt, suspect := totals.AcceptedCorrupt, totals.AcceptedSuspect; corrupt+suspect > 0 {
+		in.remark(fmt.Sprintf("of the files that --accept takes, %d had been corrupt and %d suspect; the history keeps their earlier digests", corrupt, suspect))
+	}
 	if totals.Upgraded && !in.dryRun {
 		in.remark(show.Name(in.output) + " now has metadata, which every update will record")
 	}
@@ -190,9 +198,18 @@ func (in *invocation) audit() error {
 		return err
 	}
 	if in.contained {
-		if err := in.refuse("does not go with --contained", optQuick, optShard, optMetadata); err != nil {
+		if err := in.refuse("does not go with --contained", optQuick, optShard, optMetadata, optAllow, optMoves); err != nil {
 			return err
 		}
+	}
+	if in.allow == nil {
+		if err := in.refuse("bears on an audit only with --allow", guardOptions()...); err != nil {
+			return err
+		}
+	}
+	guards, err := in.guardsOf(in.operands[1])
+	if err != nil {
+		return err
 	}
 	in.readMedium()
 	unlisted := compare.OK
@@ -208,6 +225,7 @@ func (in *invocation) audit() error {
 	totals, err := backup.Audit{
 		Options: options, Old: in.operands[0], New: in.operands[1], Quick: in.quick, Resume: in.resume,
 		Subtree: in.subtree, Shard: in.shard, Contained: in.contained, Metadata: in.metadata, AsOf: in.asOf,
+		Moves: in.moves, Allow: in.allow, Guards: guards,
 		Note: func(n listing.Note) { options.Warn(n.List, n.String()) },
 	}.Run(context.Background())
 	if err != nil {
@@ -215,6 +233,16 @@ func (in *invocation) audit() error {
 	}
 	if totals.Damage != nil {
 		in.trouble(describe(totals.Damage))
+	}
+	if totals.TooMany > 0 {
+		in.differs()
+		in.Alarm(show.Count(totals.TooMany, "file") + " have changed or gone, which is more than an update would take, so --allow does not cover them; see --max-changes and --volatile")
+	}
+	if totals.Undated {
+		in.remark("without mtimes an edit cannot be told from rot, so --allow does not cover modified files; use a snapshot")
+	}
+	if in.tally.Vacuous() && in.allow != nil {
+		return errors.New("no file is the same on both sides, so nothing has been verified")
 	}
 	if in.tally.Vacuous() {
 		return errors.New("there is nothing to compare: no file is left on either side")

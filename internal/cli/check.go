@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/kdigest/kdigest/internal/cli/console"
-	"github.com/kdigest/kdigest/internal/format/show"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/verify"
@@ -19,8 +19,8 @@ func (in *invocation) verify() error {
 	if err := in.configure(); err != nil {
 		return err
 	}
-	if in.directory != "" && !walk.IsDir(in.directory) {
-		return fmt.Errorf("%s: -C needs a directory", show.Name(in.directory))
+	if err := cmp.Or(in.checkDirectory(), in.refuseBareDigest()); err != nil {
+		return err
 	}
 	if len(in.algorithms) > 0 { // before any list is waited for
 		if _, err := in.onBackend(in.algorithms[0]); err != nil {
@@ -69,6 +69,19 @@ func (in *invocation) verify() error {
 		}
 	}
 	report.conclude()
+	return nil
+}
+
+// refuseBareDigest is for 'check FILE DIGEST', and the other way round.
+func (in *invocation) refuseBareDigest() error {
+	if in.expect != nil || len(in.operands) != 2 {
+		return nil
+	}
+	for n, word := range in.operands {
+		if _, err := manifest.ParseDigest(word, manifest.Options{Composites: true, Key: in.key}); err == nil && !walk.Exists(word) {
+			return fmt.Errorf("each operand is a list; to verify a file against a digest: kdigest check --expect %s %s", shellWord(word), shellWord(in.operands[1-n]))
+		}
+	}
 	return nil
 }
 

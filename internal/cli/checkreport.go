@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,6 +28,7 @@ type checkReport struct {
 
 	named    map[string]bool // for each of several operands, whether a list names it
 	guessers []*verify.List  // those of which a file failed by a guessed algorithm
+	next     string          // what to try, after the summary
 	unusable []string        // those that were no lists
 }
 
@@ -38,9 +38,10 @@ type listReport struct {
 	missed         int
 	guessed        *digest.Algorithm  // by which a stream failed
 	rivals         compare.Algorithms // of that
-	beside         bool               // a missing file is next to the list
-	undecoded      bool               // a missing file's name is not UTF-8
-	overruled      bool               // a tag named another algorithm than the command
+	home           string             // a folder from which a missing name leads to a file
+	found          int
+	undecoded      bool // a missing file's name is not UTF-8
+	overruled      bool // a tag named another algorithm than the command
 	etagFailed     bool
 }
 
@@ -142,6 +143,9 @@ func (c *checkReport) gatherHints(v *verify.Finding) {
 	if _, isOperand := c.named[walk.Relative(e.Name)]; isOperand {
 		c.named[walk.Relative(e.Name)] = true
 	}
+	if v.Err == nil {
+		l.found++
+	}
 	switch v.Status {
 	case verify.Failed:
 		if v.Rivals != nil {
@@ -149,8 +153,9 @@ func (c *checkReport) gatherHints(v *verify.Finding) {
 		}
 	case verify.Missing, verify.Ignored:
 		l.undecoded = l.undecoded || !utf8.ValidString(e.Name) && c.encoding == "" && c.expect == nil
-		if l.missed++; !l.beside && l.missed <= looks && c.expect == nil && v.List.Name != "-" && !e.Beside {
-			l.beside = v.List.LiesBeside(e.Name)
+		l.missed++
+		if l.home == "" && l.missed <= looks && c.expect == nil && v.List.Name != "-" && !e.Beside {
+			l.home = v.List.FolderWith(e.Name)
 		}
 	}
 }
@@ -199,12 +204,14 @@ func (c *checkReport) end(l *verify.List) {
 		c.note(l, "check does not look at links and directories; kdigest audit compares all of a snapshot")
 	}
 	switch {
-	case r.beside:
-		c.note(l, "missing files lie beside the list; try -C "+show.ShellName(path.Dir(l.Name), true))
+	case r.home != "":
+		c.next = "missing files lie in " + show.Name(r.home) + "; try: kdigest check -C " + shellWord(r.home) + " " + shellWord(l.Name)
 	case r.undecoded:
 		c.note(l, "a missing name is not UTF-8; if the list is in another character set, name it, as in --encoding windows-1252")
 	case errors.Is(l.Err, syscall.EISDIR):
-		c.note(l, "it has no bagit.txt or ascmhl; to verify the lists in a directory, give -r")
+		c.next = show.Name(l.Name) + " has no bagit.txt or ascmhl; to verify the lists in it: kdigest check -r " + shellWord(l.Name)
+	case r.missed > 1 && r.found == 0 && c.directory == "" && !c.recursive:
+		c.next = "none of the listed files is here; name their folder: kdigest check -C DIR " + shellWord(l.Name)
 	}
 	if r.etagFailed {
 		c.note(l, encryptedRemark)
@@ -224,6 +231,13 @@ func (c *checkReport) doubtGuess(l *verify.List, guess *digest.Algorithm, others
 }
 
 func (c *checkReport) conclude() {
+	c.summarise()
+	if c.next != "" && c.verbosity != silent {
+		c.Say(c.next)
+	}
+}
+
+func (c *checkReport) summarise() {
 	t := &c.tally
 	if at := slices.IndexFunc(c.unusable, func(name string) bool { return c.named[walk.Relative(name)] }); at >= 0 {
 		c.noteOn(c.unusable[at], "each operand is a list; to verify this file alone, give --only "+show.ShellName(c.unusable[at], true))

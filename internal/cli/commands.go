@@ -46,9 +46,9 @@ func commands() []*command {
 	return []*command{{
 		name: hashCommand, operands: "[FILE...]", summary: "print digests", run: (*invocation).hash, reads: true,
 		about: "Print the digest of each FILE; no FILE, or -, is standard input. Several\nalgorithms, as in md5,sha256, come from one read.",
-		options: []*option{optRecursive, optMembers, optFollow, optOneFS, optExclude, optExcludeFrom, optFilesFrom, optFiles0From, optShard, optOffset, optLength,
+		options: []*option{optRecursive, optFromDirectory, optMembers, optFollow, optOneFS, optExclude, optIExclude, optExcludeFrom, optFilesFrom, optFiles0From, optShard, optOffset, optLength,
 			optOutput, optForce, optTag, optBinary, optText, optZero, optCheck},
-		unlisted: checkOptions(),
+		unlisted: slices.DeleteFunc(checkOptions(), func(o *option) bool { return o == optDirectory }),
 		examples: []example{
 			{"kdigest sha1 *.iso", "hash some files"},
 			{"kdigest sha256 -r photos -o SHA256SUMS", "write a list of a tree"},
@@ -57,7 +57,7 @@ func commands() []*command {
 	}, {
 		name: "check", operands: "[LIST...]", summary: "verify files against lists or one digest", run: (*invocation).verify, reads: true,
 		about:   "Verify the files that each LIST names, finding out its format and algorithm.\nNo LIST, or -, is standard input. A LIST may also be a BagIt bag, a folder with\nan ASC MHL history, or an archive with lists or bags in it.",
-		options: append(checkOptions(), optOffset, optLength, optFindLists, optExclude, optExcludeFrom, optShard, optAsOf),
+		options: append(checkOptions(), optOffset, optLength, optFindLists, optExclude, optIExclude, optExcludeFrom, optShard, optAsOf),
 		examples: []example{
 			{"kdigest check SHA256SUMS", "verify every file"},
 			{"kdigest check --ignore-missing SHA256SUMS", "only those you have"},
@@ -67,8 +67,8 @@ func commands() []*command {
 	}, {
 		name: "snapshot", operands: "DIR -o SNAPSHOT", summary: "record a tree; run again to update or resume", run: (*invocation).snapshot, reads: true,
 		about: "Record the files, links and directories below DIR. Run again, it hashes only\nwhat is new or changed, or goes on from where it was interrupted. It keeps each\ndigest that it replaces in SNAPSHOT.kdigest, and holds back what looks like a\ndisaster. Inside DIR, sha256sum -c can check a snapshot.",
-		options: slices.Concat([]*option{optSnapshot, optAlgorithm, optMetadata, optAccept, optForceSnapshot}, guardOptions(),
-			[]*option{optDryRun, optForgetBefore, optMoves, optHush, optSummary, optExclude, optExcludeFrom, optOneFS, optFollow}),
+		options: slices.Concat([]*option{optSnapshot, optAlgorithm, optMetadata, optAccept, optAcceptFrom, optAccept0From, optForceSnapshot}, guardOptions(),
+			[]*option{optDryRun, optForgetBefore, optMoves, optHush, optSummary, optExclude, optIExclude, optExcludeFrom, optOneFS, optFollow}),
 		examples: []example{
 			{"kdigest snapshot photos -o photos.sum", "record or update"},
 			{"kdigest snapshot photos -o photos.sum --accept a.jpg", "take a.jpg as it is"},
@@ -76,7 +76,7 @@ func commands() []*command {
 	}, {
 		name: "audit", operands: "OLD NEW", summary: "compare trees, snapshots, lists or archives", run: (*invocation).audit, reads: true,
 		about:   "Compare two sides, each a directory, a snapshot, a list, or a tar or zip\narchive. A path is corrupt (other content, the same mtime), modified, moved,\nnew, missing or unreadable, or differs only in its metadata. It reads the\nmedium where it can; --cache keep is the quick way.",
-		options: []*option{optAll, optQuick, optMetadata, optNoMetadata, optAsOf, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optFormat, optEncoding, optAlgorithm, optExclude, optExcludeFrom, optOneFS, optFollow},
+		options: slices.Concat([]*option{optAll, optMoves, optAllow}, guardOptions(), []*option{optQuick, optMetadata, optNoMetadata, optAsOf, optSubtree, optContained, optShard, optResume, optHush, optSummary, optStripPrefix, optFormat, optEncoding, optAlgorithm, optExclude, optIExclude, optExcludeFrom, optOneFS, optFollow}),
 		examples: []example{
 			{"kdigest audit photos.sum photos", "look for rot"},
 			{"kdigest audit photos /mnt/photos", "verify a fresh copy"},
@@ -109,7 +109,7 @@ func commands() []*command {
 	}, {
 		name: "tree", operands: "DIR...", summary: "print one digest for a tree", run: (*invocation).treeIDs, reads: true, keyless: true,
 		about:   "Print the ID that Git would give each DIR's tree: of names, content, links and\nthe executable bit, and not of times, empty directories or .git. It reads\nno .gitignore. kdigest check verifies the lines.",
-		options: []*option{optTreeAlgorithm, optExclude, optExcludeFrom, optOutput, optForce},
+		options: []*option{optTreeAlgorithm, optExclude, optIExclude, optExcludeFrom, optOutput, optForce},
 		examples: []example{
 			{"kdigest tree dataset", "one digest for it all"},
 			{"kdigest tree -a sha1 --exclude '*.o' src", "as git write-tree prints"},
@@ -117,7 +117,7 @@ func commands() []*command {
 	}, {
 		name: etagName, operands: "[FILE...]", summary: "print what S3 calls each file", run: (*invocation).s3ETag, reads: true, keyless: true,
 		about:   "Print the ETag of each FILE as the AWS command line would upload it: the MD5\nbelow the part size, which is 8M by default, and otherwise HEX-PARTS. No FILE,\nor -, is standard input. kdigest check verifies the lines.",
-		options: []*option{optPartSize, optRecursive, optFollow, optExclude, optExcludeFrom, optFilesFrom, optFiles0From, optOutput, optForce},
+		options: []*option{optPartSize, optRecursive, optFromDirectory, optFollow, optExclude, optIExclude, optExcludeFrom, optFilesFrom, optFiles0From, optOutput, optForce},
 		examples: []example{
 			{"kdigest s3-etag a.tar", "compare with an upload"},
 			{"kdigest s3-etag --part-size 15M -r photos", "for another client's parts"},

@@ -26,6 +26,9 @@ func (in *invocation) s3ETag() error {
 	if err := in.configureFor(digest.Builtin("md5")); err != nil {
 		return err
 	}
+	if err := in.enterDirectory(); err != nil {
+		return err
+	}
 	if len(in.operands)+len(in.nameFiles) == 0 {
 		in.operands = []string{"-"}
 	}

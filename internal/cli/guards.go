@@ -33,6 +33,16 @@ func setMaxChanges(s *settings, value string) error {
 	return nil
 }
 
+func setAllow(s *settings, value string) error {
+	for word := range strings.SplitSeq(value, ",") {
+		if err := choose(word, "modified|new|missing|moved|metadata", new(int)); err != nil {
+			return err
+		}
+		s.allow = append(s.allow, compare.Status(word))
+	}
+	return nil
+}
+
 // guardsOf returns those for a tree, whose root a pattern may begin with.
 func (in *invocation) guardsOf(root string) (compare.Guards, error) {
 	guards := in.guards

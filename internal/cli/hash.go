@@ -32,6 +32,9 @@ func (in *invocation) hash() (err error) {
 			return err
 		}
 	}
+	if err := in.enterDirectory(); err != nil {
+		return err
+	}
 	if len(in.operands)+len(in.nameFiles) == 0 {
 		in.operands = []string{"-"}
 	}

@@ -51,6 +51,8 @@ type settings struct {
 	encoding, stripPrefix, format string
 
 	accept           []string
+	acceptFiles      []nameFile
+	allow            []compare.Status
 	moves, contained bool
 	subtree, summary string
 	metadata         backup.MetadataChoice
@@ -136,22 +138,24 @@ var (
 		func(s *settings, v string) error { s.io = v; return nil }).from("KDIGEST_IO")
 	optCache = valued("cache", 0, caching, "drop spares the cache; bypass reads the medium",
 		func(s *settings, v string) error { return choose(v, caching, &s.queue.Cache) })
-	optLimit      = valued("limit", 0, "RATE", "read at most RATE bytes a second, as 80M", func(s *settings, v string) error { return size(v, 1, &s.limit) })
+	optLimit      = valued("limit", 0, "RATE", "read at most RATE bytes a second, as 80M", func(s *settings, v string) error { return size(strings.TrimSuffix(v, "/s"), 1, &s.limit) })
 	optKeyFile    = text("key-file", 0, "FILE", "the key for hmac-ALG, as raw bytes", func(s *settings, v string) { s.keyFile = &v })
 	optProgress   = flag("progress", 0, "show progress even without a terminal", func(s *settings) { s.progress = console.Always })
 	optNoProgress = flag("no-progress", 0, "show no progress", func(s *settings) { s.progress = console.Never })
 	optStats      = flag("stats", 0, "end with files, bytes, time, rate and back end", func(s *settings) { s.stats = true })
 	optJSON       = flag("json", 0, "write one JSON object a line", func(s *settings) { s.json = true })
 
-	optRecursive   = flag("recursive", 'r', "hash the regular files below each directory", func(s *settings) { s.recursive = true })
-	optMembers     = flag("members", 0, "hash the files inside each tar or zip archive", func(s *settings) { s.members = true })
-	optFollow      = flag("follow", 'L', "follow symbolic links in a tree", func(s *settings) { s.walk.Follow = true })
-	optOneFS       = flag("one-file-system", 'x', "stay on the tree's own file system", func(s *settings) { s.walk.OneFileSystem = true })
-	optExclude     = text("exclude", 0, "GLOB", "leave out what matches; repeatable", func(s *settings, v string) { s.excludes = append(s.excludes, v) }).repeatable()
-	optExcludeFrom = text("exclude-from", 0, "FILE", "read such patterns, one a line", func(s *settings, v string) { s.excludeFiles = append(s.excludeFiles, v) }).repeatable()
-	optFilesFrom   = text("files-from", 0, "FILE", "read names, one a line", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, '\n'}) }).repeatable()
-	optFiles0From  = text("files0-from", 0, "FILE", "read names, each ended by NUL", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, 0}) }).repeatable()
-	optShard       = valued("shard", 0, "K/N", "take the Kth of N stable shares of the files", setShard)
+	optRecursive     = flag("recursive", 'r', "hash the regular files below each directory", func(s *settings) { s.recursive = true })
+	optMembers       = flag("members", 0, "hash the files inside each tar or zip archive", func(s *settings) { s.members = true })
+	optFollow        = flag("follow", 'L', "follow symbolic links in a tree", func(s *settings) { s.walk.Follow = true })
+	optOneFS         = flag("one-file-system", 'x', "stay on the tree's own file system", func(s *settings) { s.walk.OneFileSystem = true })
+	optExclude       = text("exclude", 0, "GLOB", "leave out what matches; repeatable", func(s *settings, v string) { s.excludes = append(s.excludes, v) }).repeatable()
+	optIExclude      = text("iexclude", 0, "GLOB", "the same, in any letter case", func(s *settings, v string) { s.excludes = append(s.excludes, walk.InAnyCase(v)) }).repeatable()
+	optFromDirectory = text("directory", 'C', "DIR", "write the names as from DIR", func(s *settings, v string) { s.directory = v })
+	optExcludeFrom   = text("exclude-from", 0, "FILE", "read such patterns, one a line", func(s *settings, v string) { s.excludeFiles = append(s.excludeFiles, v) }).repeatable()
+	optFilesFrom     = text("files-from", 0, "FILE", "read names, one a line", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, '\n'}) }).repeatable()
+	optFiles0From    = text("files0-from", 0, "FILE", "read names, each ended by NUL", func(s *settings, v string) { s.nameFiles = append(s.nameFiles, nameFile{v, 0}) }).repeatable()
+	optShard         = valued("shard", 0, "K/N", "take the Kth of N stable shares of the files", setShard)
 
 	optOffset        = valued("offset", 0, "N", "begin N bytes into the file", func(s *settings, v string) error { return size(v, 0, &s.chosenPart().Offset) })
 	optLength        = valued("length", 0, "N", "take N bytes; a file with fewer fails", func(s *settings, v string) error { return size(v, 0, &s.chosenPart().Length) })
@@ -187,6 +191,9 @@ var (
 	optAlgorithm     = valued("algorithm", 'a', "ALG", "use ALG in place of sha256 or a guess", setAlgorithm)
 	optSnapshot      = text("output", 'o', "FILE", "the snapshot to write or update", func(s *settings, v string) { s.output = v })
 	optAccept        = text("accept", 0, "PATH", "take PATH as it is, though corrupt or suspect", func(s *settings, v string) { s.accept = append(s.accept, v) }).repeatable()
+	optAcceptFrom    = text("accept-from", 0, "FILE", "the same for the names in FILE, one a line", func(s *settings, v string) { s.acceptFiles = append(s.acceptFiles, nameFile{v, '\n'}) }).repeatable()
+	optAccept0From   = text("accept0-from", 0, "FILE", "the same for names that are ended by NUL", func(s *settings, v string) { s.acceptFiles = append(s.acceptFiles, nameFile{v, 0}) }).repeatable()
+	optAllow         = valued("allow", 0, "STATUS,...", "let these differences pass, as modified,new", setAllow).repeatable()
 	optForceSnapshot = flag("force", 0, "take what is suspect, or gone with its disk", func(s *settings) { s.force = true })
 	optMoves         = flag("moves", 0, "report renames as moved; a folder's in one line", func(s *settings) { s.moves = true })
 	optMetadata      = flag("metadata", 0, "also modes, owners, ACLs, xattrs and devices", func(s *settings) { s.metadata = backup.AlwaysMetadata })

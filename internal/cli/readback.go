@@ -24,15 +24,15 @@ func (in *invocation) readBack(list string) {
 			in.Say(show.Name(list) + ": " + in.misnamed(list))
 		}
 	}
-	if first == "" || in.members {
+	if first == "" || in.members || in.directory != "" {
 		return
 	}
 	if home, operand, found := in.properHome(list, first); found && !in.resolvesFromOwnFolder(list, first) {
 		if operand = shellWord(operand); in.recursive {
 			operand = "-r " + operand
 		}
-		in.Say(fmt.Sprintf("%s: its names lead from the current directory, and 'check -r' looks for them from the list's own; to keep a list with its files, write it there, as in: cd %s && kdigest %s %s -o %s",
-			show.Name(list), shellWord(home), shellWord(in.word), operand, shellWord(filepath.Base(list))))
+		in.Say(fmt.Sprintf("%s: its names lead from the current directory, and 'check -r' looks for them from the list's own; to keep a list with its files, name them from there: kdigest %s -C %s %s -o %s",
+			show.Name(list), shellWord(in.word), shellWord(home), operand, shellWord(filepath.Join(home, filepath.Base(list)))))
 	}
 }
 

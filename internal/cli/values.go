@@ -9,17 +9,21 @@ import (
 	"time"
 )
 
-// size reads a number of bytes, as 4096, 80M, 1.5g or 8MiB. Units are powers of 1024.
+// size reads a number of bytes, as 4096, 80M, 1.5g or 8MiB. Units are powers of 1024, but as in
+// GNU's tools those such as MB are powers of 1000.
 func size(value string, least int64, to *int64) error {
 	const units = "KMGT"
 	end := strings.LastIndexAny(value, "0123456789") + 1
 	number, unit := value[:end], strings.ToUpper(value[end:])
 	power := 0
-	if unit != "" && (len(unit) == 1 || unit[1:] == "IB") {
+	if unit != "" && (len(unit) == 1 || unit[1:] == "IB" || unit[1:] == "B") {
 		power = strings.IndexByte(units, unit[0]) + 1
 	}
 	n, err := strconv.ParseInt(number, 10, 64)
 	scale := int64(1) << (10 * power)
+	if power > 0 && unit[1:] == "B" {
+		scale = int64(math.Pow(1000, float64(power)))
+	}
 	if power > 0 && strings.Trim(number, "0123456789") == "." {
 		var fraction float64
 		fraction, err = strconv.ParseFloat(number, 64)
@@ -36,7 +40,7 @@ func size(value string, least int64, to *int64) error {
 
 // partSize also takes the AWS command line's spelling, in which 16MB is 16 MiB.
 func partSize(value string, to *int64) error {
-	return size(strings.NewReplacer("KB", "K", "MB", "M", "GB", "G").Replace(strings.ToUpper(value)), 1, to)
+	return size(strings.NewReplacer("KB", "K", "MB", "M", "GB", "G", "TB", "T").Replace(strings.ToUpper(value)), 1, to)
 }
 
 // duration reads one as Go does, after any weeks and days: 90m, 35d, 2w or 1d12h.

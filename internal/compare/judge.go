@@ -41,15 +41,16 @@ func Statuses() []Status {
 
 // A Finding is what there is to say of one path.
 type Finding struct {
-	Status Status
-	Name   string
-	Kind   manifest.Kind
-	From   string      // its old name, if that was another
-	Err    error       // with Unreadable
-	Node   meta.Node   // if Kind is Special
-	Fields meta.Fields // the metadata that differs, with Metadata and Moved
-	Doubt  Doubt       // with Modified, Missing and Suspect
-	Files  int         // how many it stands for, if it is a whole folder's
+	Status  Status
+	Name    string
+	Kind    manifest.Kind
+	From    string      // its old name, if that was another
+	Err     error       // with Unreadable
+	Node    meta.Node   // if Kind is Special
+	Fields  meta.Fields // the metadata that differs, with Metadata and Moved
+	Doubt   Doubt       // with Modified, Missing and Suspect
+	Allowed bool        // it is a difference that the user lets pass
+	Files   int         // how many it stands for, if it is a whole folder's
 }
 
 // Found returns a finding about an item.

@@ -24,7 +24,7 @@ type Tally struct {
 
 // Add counts a finding.
 func (t *Tally) Add(f Finding) {
-	if t.Fails(f.Status) {
+	if t.Fails(f.Status) && !f.Allowed {
 		t.Fail(Differs)
 	}
 	if f.Status == OK {
@@ -32,6 +32,7 @@ func (t *Tally) Add(f Finding) {
 		t.verified = t.verified || f.Kind == manifest.File
 		return
 	}
+	t.verified = t.verified || f.Allowed && f.Status == Moved
 	t.count(f.Status, max(f.Files, 1))
 }
 

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Filter is a set of glob patterns for names relative to a tree's root. A nil
@@ -54,6 +55,36 @@ func NewFilter(patterns []string) (*Filter, error) {
 		n.dir, n.file = true, n.file || !dirOnly
 	}
 	return &Filter{progress(nil).with(root)}, nil
+}
+
+// InAnyCase returns a pattern that matches what another does, whatever the letters' case.
+func InAnyCase(pattern string) string {
+	var out strings.Builder
+	for rest := pattern; rest != ""; {
+		_, size := utf8.DecodeRuneInString(rest)
+		switch rest[0] {
+		case '[':
+			size = len(rest)
+			if end := strings.IndexByte(strings.ReplaceAll(rest, `\]`, "__"), ']'); end > 0 {
+				size = end + 1
+				set := strings.TrimLeft(rest[1:end], "!^")
+				out.WriteString(rest[:end] + strings.ToLower(set) + strings.ToUpper(set) + "]")
+			} else {
+				out.WriteString(rest)
+			}
+		case '\\':
+			size = min(2, len(rest))
+			out.WriteString(rest[:size])
+		default:
+			char := rest[:size]
+			if lower, upper := strings.ToLower(char), strings.ToUpper(char); lower != upper {
+				char = "[" + lower + upper + "]"
+			}
+			out.WriteString(char)
+		}
+		rest = rest[size:]
+	}
+	return out.String()
 }
 
 func split(name string) []string { return strings.Split(strings.TrimPrefix(Relative(name), "/"), "/") }

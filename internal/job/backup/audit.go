@@ -34,6 +34,10 @@ type Audit struct {
 	Contained bool
 	Metadata  MetadataChoice
 	AsOf      *history.When // the generation of Old to compare, if not the last
+	Moves     bool          // report a moved folder as one
+	// Allow has the statuses that pass, unless an update with these Guards would hold the change back.
+	Allow  []compare.Status
+	Guards compare.Guards
 	// Note is told of liberties taken with a list, on any goroutine.
 	Note func(listing.Note)
 }
@@ -44,6 +48,11 @@ type AuditTotals struct {
 	Unrelated        bool  // a plain list or an archive had no name in common with the other side
 	Mirrored         bool  // each file was compared with itself
 	Damage           error // of a list or an archive, whose other entries have been compared
+
+	// TooMany is how many files have changed or gone, if that is more than Allow lets pass.
+	// Undated is set if it has not let a file pass for want of an mtime.
+	TooMany int
+	Undated bool
 
 	// Uncompared entries have metadata on the old side that the new one cannot tell.
 	Uncompared       int
@@ -64,11 +73,12 @@ type auditor struct {
 	listsInUse sync.Mutex // held by whoever reads them beside the audit, until its context ends
 
 	comparison
-	learns  bool // what it finds goes into the old side's history
-	absence absence
-	common  int  // names on both sides
-	apart   bool // a file has been seen to be two
-	totals  AuditTotals
+	learns    bool // what it finds goes into the old side's history
+	absence   absence
+	allowance *allowance // or nil
+	common    int        // names on both sides
+	apart     bool       // a file has been seen to be two
+	totals    AuditTotals
 }
 
 // Run reports each path. Its error means that the audit is not complete.
@@ -98,14 +108,15 @@ func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 		defer func() { err = a.closeJournal(request.Resume, err) }()
 	}
 	a.expect(request)
+	a.allowance = a.newAllowance(request)
 	if request.Contained {
 		a.findContained()
 	} else {
 		a.compare(a.plan(a.skipNestedFolders(a.pairs(request.Shard))))
-		a.settleStrays()
+		a.settleStrays(request.Moves)
 	}
 	a.saveFindings()
-	a.totals.Resumed = a.resumed
+	a.totals.Resumed, a.totals.TooMany = a.resumed, a.allowance.tooMany()
 	return a.totals, context.Cause(a.ctx)
 }
 
@@ -343,7 +354,11 @@ func (a *auditor) report(v verdict) {
 	}
 	a.noteUncompared(v.Pair, v.Status)
 	a.remember(v)
-	if v.Doubt = ""; v.Status != compare.OK || v.Kind != manifest.Dir {
+	v.Doubt = ""
+	if a.allowance != nil {
+		a.allow(&v)
+	}
+	if v.Status != compare.OK || v.Kind != manifest.Dir {
 		a.Report(v.Finding)
 	}
 }

@@ -47,6 +47,7 @@ func (u *updater) weigh(c *comparison) error {
 	for n, i := range u.lost() {
 		if !u.away.Cover(i.Name) {
 			gone[n] = u.lossOf(u.known.judge(compare.Pair{Old: i}))
+			u.countAccepted(i.Name)
 		}
 	}
 	among := u.applyLimit(edited, gone)

@@ -75,6 +75,20 @@ func (s *snapshotter) remember(o outcome) {
 		lookedCorrupt := o.Old != nil && !bytes.Equal(found, k.digestOf(o.Old)) && statusAlone(o.Pair) == compare.Corrupt
 		if found != nil && (lookedCorrupt || k.history.Damage[string(found)] != nil) {
 			k.notes.Accept(found)
+			s.totals.AcceptedCorrupt++
+		} else if o.Status == compare.Changed {
+			s.countAccepted(o.Name)
 		}
+	}
+}
+
+// countAccepted is for a file whose change or loss is taken.
+func (s *snapshotter) countAccepted(name string) {
+	switch f, _ := s.known.findingOn(name); {
+	case !s.known.accepted.Cover(name):
+	case f.Status == compare.Corrupt:
+		s.totals.AcceptedCorrupt++
+	case f.Status == compare.Suspect:
+		s.totals.AcceptedSuspect++
 	}
 }

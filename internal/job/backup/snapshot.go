@@ -53,8 +53,10 @@ type Snapshot struct {
 type SnapshotTotals struct {
 	Files, Resumed int
 	Bytes          int64
-	Upgraded       bool     // from format 1
-	Away           []string // places whose entries were kept, as their disk seems to be away
+	// AcceptedCorrupt and AcceptedSuspect count the files that were so, and have been taken.
+	AcceptedCorrupt, AcceptedSuspect int
+	Upgraded                         bool     // from format 1
+	Away                             []string // places whose entries were kept, as their disk seems to be away
 }
 
 func (t *SnapshotTotals) count(i *compare.Item) {

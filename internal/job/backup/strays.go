@@ -5,6 +5,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/manifest"
 )
 
 // This file is the end of an audit: what to make of the names that only one side has.
@@ -24,7 +25,7 @@ func (a *auditor) addStray(p compare.Pair) {
 	a.waits(p, nil)
 }
 
-func (a *auditor) settleStrays() {
+func (a *auditor) settleStrays(byFolder bool) {
 	old, new := half{a.old, &a.strays.Old}, half{a.new, &a.strays.New}
 	for _, l := range a.lists {
 		listed, other := old, new
@@ -58,8 +59,12 @@ func (a *auditor) settleStrays() {
 	for _, v := range a.edits() {
 		a.report(v)
 	}
+	isTold := func(compare.Pair) bool { return false }
+	if byFolder {
+		isTold = a.reportMovedFolders()
+	}
 	for p, implied := range a.strays.Pairs() {
-		if optional := p.New == nil && p.Old.Claim != nil && p.Old.Claim.Optional; implied || optional {
+		if optional := p.New == nil && p.Old.Claim != nil && p.Old.Claim.Optional; implied || optional || isTold(p) {
 			continue
 		}
 		// A plain list knows no links or directories, so it neither lacks nor gains any.
@@ -68,6 +73,24 @@ func (a *auditor) settleStrays() {
 			a.report(a.known.judge(a.withUnreached(p)))
 			a.totals.Unrelated = a.common == 0 && (a.old.plain() || a.new.plain() || len(a.archives) > 0)
 		}
+	}
+}
+
+// reportMovedFolders returns what tells whether a folder's line has stood for a pair.
+func (a *auditor) reportMovedFolders() (isTold func(compare.Pair) bool) {
+	moves, told := findMoves(&a.strays), map[string]bool{}
+	for n, i := range a.strays.New.All() {
+		f, tell := moves.reword(compare.Found(compare.New, i), i, a.strays.Origin(n))
+		isFolder := f.Status == compare.Moved && f.Kind != manifest.File
+		if told[i.Name] = !tell || isFolder; tell && isFolder {
+			a.report(verdict{f, compare.Pair{Old: i, New: i}})
+		}
+	}
+	return func(p compare.Pair) bool {
+		if p.New != nil {
+			return told[p.New.Name]
+		}
+		return moves.tells(p.Old)
 	}
 }
 

@@ -249,11 +249,13 @@ func (u *updater) checkLosses() error {
 			gone++
 		}
 	}
-	if 2*gone > u.totals.Files && !u.request.Force {
+	if isMost(gone, u.totals.Files) && !u.request.Force {
 		return &listing.Error{Name: u.request.Dir, Err: fmt.Errorf("%d of the snapshot's %d files have gone; is the disk mounted? If they should go, use --force", gone, u.totals.Files)}
 	}
 	return nil
 }
+
+func isMost(some, all int) bool { return 2*some > all }
 
 // isAcceptedAsGone leaves out accepting the whole tree, which an absent disk would also pass for.
 func (u *updater) isAcceptedAsGone(name string) bool {
