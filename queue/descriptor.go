@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"math"
 	"slices"
 
 	"github.com/kdigest/kdigest/internal/linux/disk"
@@ -9,10 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	directAlign = 4096
-	evictEvery  = 8 << 20
-)
+const directAlign = 4096
 
 // A descriptor is an open file, and what has been learnt of how to call on it.
 type descriptor struct {
@@ -23,10 +19,7 @@ type descriptor struct {
 	plain    bool // the ring may not or could not serve it
 	remote   bool // calls on it may be round trips
 	volume   *volume
-
-	cache   disk.Avoidance
-	bypass  bool  // the medium is to be read
-	evicted int64 // how far trimCache has come
+	cache    disk.Avoidance
 }
 
 func (d *descriptor) op(kind sysio.OpKind) sysio.Op {
@@ -52,13 +45,10 @@ func (d *descriptor) avoidCache(k sysio.Kernel, mode Cache, of disk.Scope, align
 	default:
 		d.cache = d.volume.Bypass(d.fd, of)
 	}
-	d.bypass = mode != DropCache
 	if d.cache.Direct && (!aligned || k.SetFlag(d.fd, unix.O_DIRECT, true) != nil) {
-		d.cache.Direct = false
-		d.readThroughCache()
+		d.cache.ThroughCache(d.fd)
 	}
-	d.cache.Buffered = d.cache.Buffered || !d.cache.Direct
-	d.cache.Doubtful = d.cache.Doubtful || d.bypass && d.borrowed
+	d.cache.Doubtful = d.cache.Doubtful || mode.bypasses() && d.borrowed
 }
 
 func (d *descriptor) endDirect(k sysio.Kernel) error {
@@ -66,32 +56,9 @@ func (d *descriptor) endDirect(k sysio.Kernel) error {
 	return k.SetFlag(d.fd, unix.O_DIRECT, false)
 }
 
-// giveUpDirect does what can be done for a file that O_DIRECT does not work on.
 func (d *descriptor) giveUpDirect(k sysio.Kernel) error {
-	d.readThroughCache()
+	d.cache.ThroughCache(d.fd)
 	return d.endDirect(k)
-}
-
-func (d *descriptor) readThroughCache() {
-	d.cache.Buffered = true
-	if d.bypass {
-		d.cache.Doubtful = true
-		disk.Purge(d.fd, disk.Scope{})
-	}
-}
-
-// trimCache drops what has been read, now and then, so that a large file does not
-// push anything else out before its end.
-func (d *descriptor) trimCache(done int64) {
-	if d.cache.Buffered && done-d.evicted >= evictEvery {
-		d.cache.Uncached, d.evicted = disk.Evict(d.fd, d.cache.Uncached, done), done
-	}
-}
-
-func (d *descriptor) restoreCache() {
-	if d.cache.Buffered {
-		disk.Evict(d.fd, d.cache.Uncached, math.MaxInt64)
-	}
 }
 
 // A closer sees closes through, so that no file has to wait for its own.

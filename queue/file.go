@@ -180,7 +180,7 @@ func (f *file) release() (mustClose bool) {
 	if f.fd < 0 {
 		return false
 	}
-	f.restoreCache()
+	f.cache.Restore(f.fd)
 	if f.plan.piped() {
 		w.shared.noteRead(f.stat.ID)
 		w.unblocked = true

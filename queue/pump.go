@@ -119,7 +119,7 @@ func (f *file) pump() (moved bool) {
 		return moved || f.movable()
 	}
 	if f.plan.large {
-		f.trimCache(f.at)
+		f.cache.Trim(f.fd, f.at)
 		f.split()
 	}
 	return f.source.request(&w.reader, f.readAhead()) || moved

@@ -125,7 +125,7 @@ func TestBypassSaysWhenItCannot(t *testing.T) {
 }
 
 func TestDropWithoutDirectReads(t *testing.T) {
-	c := newCorpus(t, 5000, evictEvery+largeFile)
+	c := newCorpus(t, 5000, hugeFile+largeFile)
 	needDisk(t, c)
 	s := setup{t, Options{Cache: DropCache, kernel: &fakeKernel{judge: func(p *disk.Policy) { p.Direct = false }}}, digest.CPU}
 	s.expectAll(c, s.run(Files(c.paths, onCPU(t, "crc32"))))

@@ -73,8 +73,9 @@ func (a *Archive) readHead(cache queue.Cache) error {
 	size := windowSize // a tape gives a whole record or none
 	if a.Name != "-" && info.Mode().IsRegular() {
 		a.info, size = info, filetype.HeadSize
-		a.setFlag(unix.O_NOATIME, true) // refused unless the file is the user's own
-		if fd := int(a.file.Fd()); cache != queue.KeepCache {
+		fd := int(a.file.Fd())
+		disk.SetFlag(fd, unix.O_NOATIME, true) // refused unless the file is the user's own
+		if cache != queue.KeepCache {
 			unix.Fadvise(fd, 0, 0, unix.FADV_RANDOM) // or it reads further than is evicted
 			head := disk.Scope{Range: disk.Range{End: min(info.Size(), filetype.HeadSize)}, Size: info.Size()}
 			defer disk.Evict(fd, disk.Uncached(fd, head), math.MaxInt64)
@@ -99,17 +100,6 @@ func (a *Archive) Close() error {
 		return nil
 	}
 	return a.file.Close()
-}
-
-func (a *Archive) setFlag(flag int, on bool) error {
-	flags, err := unix.FcntlInt(a.file.Fd(), unix.F_GETFL, 0)
-	if flags &^= flag; on {
-		flags |= flag
-	}
-	if err == nil {
-		_, err = unix.FcntlInt(a.file.Fd(), unix.F_SETFL, flags)
-	}
-	return err
 }
 
 // formatOf takes nothing for an archive that could be a list.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math"
 	"time"
 
 	"github.com/kdigest/kdigest/internal/linux/disk"
@@ -14,10 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	pageSize   = 4096 // what O_DIRECT wants reads aligned to
-	evictEvery = 8 << 20
-)
+const pageSize = 4096 // what O_DIRECT wants reads aligned to
 
 // A source is one pass over an archive's own bytes, through a window. It keeps to the
 // queue's options for the rate and the page cache.
@@ -26,8 +22,8 @@ type source struct {
 	ctx     context.Context
 	options queue.Options
 	stream  io.Reader // nil for a regular file
+	fd      int       // of a regular file
 	cache   disk.Avoidance
-	evicted int64
 
 	buffers buffers
 	window  []byte
@@ -42,39 +38,30 @@ func (a *Archive) newSource(ctx context.Context, options queue.Options) *source 
 		s.cache.Doubtful = true
 		return s
 	}
-	fd := int(a.file.Fd())
-	unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL)
+	s.fd = int(a.file.Fd())
+	unix.Fadvise(s.fd, 0, 0, unix.FADV_SEQUENTIAL)
 	if options.Cache == queue.KeepCache {
 		return s
 	}
-	if policy := disk.PolicyOf(fd); options.Cache == queue.DropCache {
-		s.cache = policy.Drop(fd, disk.Whole(a.info.Size()))
+	if policy := disk.PolicyOf(s.fd); options.Cache == queue.DropCache {
+		s.cache = policy.Drop(s.fd, disk.Whole(a.info.Size()))
 	} else {
-		s.cache = policy.BypassAndSpare(fd, disk.Whole(a.info.Size()))
+		s.cache = policy.BypassAndSpare(s.fd, disk.Whole(a.info.Size()))
 	}
-	if s.cache.Direct && a.setFlag(unix.O_DIRECT, true) != nil {
+	if s.cache.Direct && disk.SetFlag(s.fd, unix.O_DIRECT, true) != nil {
 		s.giveUpDirect()
 	}
 	return s
 }
 
 func (s *source) giveUpDirect() {
-	s.setFlag(unix.O_DIRECT, false)
-	if s.cache.Direct = false; s.options.Cache == queue.BypassCache {
-		s.cache.Doubtful = true
-		disk.Purge(int(s.file.Fd()), disk.Whole(0))
-	}
+	s.cache.ThroughCache(s.fd)
+	disk.SetFlag(s.fd, unix.O_DIRECT, false)
 }
 
 func (s *source) close() {
-	s.evict(math.MaxInt64)
+	s.cache.Restore(s.fd)
 	s.buffers.close()
-}
-
-func (s *source) evict(before int64) {
-	if len(s.cache.Uncached) > 0 {
-		s.cache.Uncached, s.evicted = disk.Evict(int(s.file.Fd()), s.cache.Uncached, before), before
-	}
 }
 
 // at returns the bytes from an offset on, as far as the window goes.
@@ -119,9 +106,7 @@ func (s *source) fill(offset int64) error {
 	if s.window = memory[:n]; err != nil && err != io.EOF {
 		return err
 	}
-	if s.start-s.evicted >= evictEvery {
-		s.evict(s.start)
-	}
+	s.cache.Trim(s.fd, s.start)
 	if s.options.Limit != nil {
 		select {
 		case <-time.After(time.Until(throttle.Charge(s.options.Limit, n))):
@@ -134,7 +119,7 @@ func (s *source) fill(offset int64) error {
 // readFile does not ask for what lies past the end, as O_DIRECT may refuse to say.
 func (s *source) readFile(p []byte) (int, error) {
 	for n, want := 0, int(min(int64(len(p)), s.info.Size()-s.start)); ; {
-		got, err := unix.Pread(int(s.file.Fd()), p[n:], s.start+int64(n))
+		got, err := unix.Pread(s.fd, p[n:], s.start+int64(n))
 		switch n += max(got, 0); {
 		case err == unix.EINTR:
 		case err == unix.EINVAL && s.cache.Direct:

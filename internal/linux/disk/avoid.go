@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -13,6 +14,50 @@ type Avoidance struct {
 	Buffered bool    // some reads may go through the cache even so
 	Uncached []Range // what to evict after reads that did
 	Doubtful bool    // the bytes may not come from the medium
+
+	bypass  bool  // the medium is to be read
+	evicted int64 // how far Trim has come
+}
+
+const evictEvery = 8 << 20
+
+// ThroughCache does what can be done for a file that O_DIRECT does not work on. The
+// caller clears that flag, if it has set it.
+func (a *Avoidance) ThroughCache(fd int) {
+	a.Direct, a.Buffered = false, true
+	if a.bypass {
+		a.Doubtful = true
+		Purge(fd, Scope{})
+	}
+}
+
+// Trim drops what has been read, now and then, so that a large file does not push
+// anything else out before its end.
+func (a *Avoidance) Trim(fd int, done int64) {
+	if a.Buffered && done-a.evicted >= evictEvery {
+		a.Uncached, a.evicted = Evict(fd, a.Uncached, done), done
+	}
+}
+
+// Restore drops the rest, once the reads are over.
+func (a *Avoidance) Restore(fd int) {
+	if a.Buffered {
+		Evict(fd, a.Uncached, math.MaxInt64)
+	}
+}
+
+// SetFlag turns a flag of an open file, such as O_DIRECT, on or off.
+func SetFlag(fd, flag int, on bool) error {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil {
+		return err
+	}
+	flags &^= flag
+	if on {
+		flags |= flag
+	}
+	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+	return err
 }
 
 // Drop plans reads that leave the page cache as they find it.
@@ -22,13 +67,14 @@ func (p *Policy) Drop(fd int, of Scope) Avoidance {
 		a.Direct, _ = directSupport(fd)
 		a.Buffered = p.medium == byExtent && extentFlags(fd) != 0
 	}
+	a.Buffered = a.Buffered || !a.Direct
 	return a
 }
 
 // Bypass plans reads that reach the medium, and empties the cache of the file
 // wherever O_DIRECT is not known to be enough.
 func (p *Policy) Bypass(fd int, of Scope) Avoidance {
-	var a Avoidance
+	a := Avoidance{bypass: true}
 	promised := false
 	if p.Direct {
 		a.Direct, promised = directSupport(fd)
@@ -58,7 +104,7 @@ func (p *Policy) BypassAndSpare(fd int, of Scope) Avoidance {
 	if p.Direct {
 		possible, promised := directSupport(fd)
 		if possible && (p.medium != byPromise || promised) && (p.medium != byExtent || extentFlags(fd) == 0) {
-			return Avoidance{Direct: true, Uncached: []Range{of.Range}, Doubtful: p.medium == noRoute}
+			return Avoidance{Direct: true, Uncached: []Range{of.Range}, Doubtful: p.medium == noRoute, bypass: true}
 		}
 	}
 	before := Uncached(fd, of)

@@ -82,18 +82,7 @@ func (Linux) SeekBack(fd int, bytes int64) error {
 	return err
 }
 
-func (Linux) SetFlag(fd, flag int, on bool) error {
-	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if err != nil {
-		return err
-	}
-	flags &^= flag
-	if on {
-		flags |= flag
-	}
-	_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
-	return err
-}
+func (Linux) SetFlag(fd, flag int, on bool) error { return disk.SetFlag(fd, flag, on) }
 
 func (k Linux) StatPath(path string) (FileStat, error) {
 	var st unix.Stat_t
