@@ -79,7 +79,7 @@ func Main(args []string) int {
 
 func (in *invocation) dispatch(args []string) error {
 	if len(args) == 0 {
-		in.SayRaw(overview())
+		in.SayRaw(overview(true))
 		in.tally.Fail(compare.Trouble)
 		return nil
 	}
@@ -88,7 +88,7 @@ func (in *invocation) dispatch(args []string) error {
 	case word == "help" && len(args) > 0:
 		word, args = args[0], []string{"--help"}
 	case word == "help" || word == "-h" || len(word) > 2 && strings.HasPrefix("--help", word):
-		in.PrintText(overview())
+		in.PrintText(overview(word == "-h"))
 		return nil
 	case word == "version" || word == "-V" || len(word) > 2 && strings.HasPrefix("--version", word):
 		in.PrintText("kdigest " + version() + "\n")
@@ -123,7 +123,7 @@ func (in *invocation) parse(args []string) (mistake error) {
 	for _, f := range found {
 		switch o := options[f.Index]; o {
 		case optHelp:
-			in.PrintText(in.command.help(in.word))
+			in.PrintText(in.command.help(in.word, f.Short))
 			return nil
 		case optVersion:
 			return in.dispatch([]string{"version"})

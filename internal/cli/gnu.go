@@ -34,7 +34,7 @@ type gnuTool struct {
 // gnuOptions are in the order in which GNU lists an ambiguous prefix's meanings.
 func gnuOptions() []*option {
 	return []*option{optCheck, optIgnoreMissing, optQuiet, optStatus, optWarn, optStrict, optTag, optZero, optBinary, optText,
-		valued("help", 0, "", optHelp.help, nil), optVersion}
+		valued("help", 0, "", "show this help", nil), optVersion}
 }
 
 func gnuMain(args []string) int {

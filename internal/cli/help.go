@@ -32,15 +32,26 @@ func version() string {
 	return release + " (commit " + cmp.Or(commit, recorded, "unknown") + ")"
 }
 
-func overview() string {
+// screenLines is the most that -h prints.
+const screenLines = 24
+
+// overview is the help of the whole program. The brief one leaves out what is seldom needed.
+func overview(brief bool) string {
 	var b strings.Builder
-	b.WriteString("kdigest hashes and verifies files, many at a time.\n\nUsage:\n")
+	b.WriteString("kdigest hashes and verifies files, many at a time.\n\n")
 	var examples []example
 	for _, c := range commands() {
+		if brief && c.rare {
+			continue
+		}
 		fmt.Fprintf(&b, "  kdigest %-25s %s\n", c.name+" "+c.operands, c.summary)
 		if c.reads {
 			examples = append(examples, c.examples[0])
 		}
+	}
+	if brief {
+		writeExamples(&b, examples[:4])
+		return b.String() + "\nALG is sha256, md5 or another. See 'kdigest COMMAND -h' and 'kdigest --help'.\n"
 	}
 	b.WriteString("\nAlgorithms:")
 	for i, a := range digest.All() {
@@ -62,15 +73,23 @@ func (c *command) usage(word string) string {
 	return strings.TrimSpace("kdigest " + word + " " + c.operands)
 }
 
-func (c *command) help(word string) string {
-	var b strings.Builder
-	b.WriteString("Usage: " + c.usage(word) + "\n" + c.about + "\n")
-	writeOptions(&b, c.options)
-	if c.reads {
-		writeOptions(&b, c.readOptions())
+// help has all the options or, if brief, as many of the first few as fit a screen.
+func (c *command) help(word string, brief bool) string {
+	const mostBrief = 10
+	var top, options, bottom strings.Builder
+	top.WriteString("Usage: " + c.usage(word) + "\n" + c.about + "\n")
+	writeExamples(&bottom, c.examples)
+	if !brief || !c.reads {
+		writeOptions(&options, c.options)
+		if c.reads {
+			writeOptions(&options, c.readOptions())
+		}
+		return top.String() + options.String() + bottom.String()
 	}
-	writeExamples(&b, c.examples)
-	return b.String()
+	bottom.WriteString("\n'kdigest " + word + " --help' has all the options.\n")
+	room := screenLines - strings.Count(top.String()+bottom.String(), "\n") - 1
+	writeOptions(&options, c.options[:min(len(c.options), room, mostBrief)])
+	return top.String() + options.String() + bottom.String()
 }
 
 func writeOptions(b *strings.Builder, options []*option) {

@@ -125,7 +125,7 @@ const (
 )
 
 var (
-	optHelp    = valued("help", 'h', "", "show this help", nil)
+	optHelp    = valued("help", 'h', "", "show all the help; -h, one screen of it", nil)
 	optVersion = valued("version", 0, "", "show the version and commit", nil)
 
 	optJobs = valued("jobs", 'j', "N", "cores to hash on (default: all)",

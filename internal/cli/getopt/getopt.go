@@ -20,6 +20,7 @@ type Spec struct {
 type Option struct {
 	Index int // of its Spec
 	Value string
+	Short bool // it was given by its letter
 }
 
 // An UnknownError is a long option that no Spec begins with.
@@ -90,7 +91,7 @@ func (p *parser) long(arg string) error {
 	default:
 		value = p.take()
 	}
-	p.options = append(p.options, Option{matches[0], value})
+	p.options = append(p.options, Option{matches[0], value, false})
 	return nil
 }
 
@@ -110,7 +111,7 @@ func (p *parser) shorts(letters string) error {
 		default:
 			value = p.take()
 		}
-		p.options = append(p.options, Option{i, value})
+		p.options = append(p.options, Option{i, value, true})
 	}
 	return nil
 }
