@@ -60,8 +60,8 @@ func (s *Stats) Counts() Counts {
 	return s.counts
 }
 
-// add adds a worker's numbers to the totals.
-func (s *Stats) add(c Counts) {
+// Add adds to the totals: a worker's numbers, or those of reading that is done outside a run.
+func (s *Stats) Add(c Counts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &s.counts

@@ -118,7 +118,7 @@ func (w *worker) setUpSystem() error {
 
 func (w *worker) publishCounts() {
 	w.counts.Operations, w.counts.Calls = w.calls.Operations, w.calls.Calls
-	w.Stats.add(w.counts)
+	w.Stats.Add(w.counts)
 	w.counts, w.calls = Counts{}, sysio.Counts{}
 }
 

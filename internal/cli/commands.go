@@ -108,7 +108,7 @@ func commands() []*command {
 			{"kdigest log photos.sum", "a line for each generation"},
 			{"kdigest log photos.sum 2019/a.jpg", "every digest that it has had"},
 		},
-	}, {
+	}, copyCommand(), {
 		name: "tree", operands: "DIR...", summary: "print one digest for a tree", run: (*invocation).treeIDs, reads: true, keyless: true,
 		about:   "Print the ID that Git would give each DIR's tree: of names, content, links and\nthe executable bit, and not of times, empty directories or .git. It reads\nno .gitignore. kdigest check verifies the lines.",
 		options: []*option{optTreeAlgorithm, optExclude, optIExclude, optExcludeFrom, optOutput, optForce},

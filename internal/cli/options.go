@@ -43,6 +43,8 @@ type settings struct {
 	output string
 	force  bool
 
+	copySettings
+
 	check, strict, ignoreMissing  bool
 	verbosity                     verbosity
 	directory                     string

@@ -125,3 +125,15 @@ func (set Algorithms) String() string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// DigestsBy returns the item's digests by some algorithms, if it has them all.
+func (i *Item) DigestsBy(by Algorithms) (digests [][]byte, complete bool) {
+	for _, a := range by {
+		at := slices.IndexFunc(i.Algorithms, func(b *digest.Algorithm) bool { return a.Name() == b.Name() })
+		if at < 0 || at >= len(i.Digests) {
+			return nil, false
+		}
+		digests = append(digests, i.Digests[at])
+	}
+	return digests, true
+}

@@ -32,11 +32,16 @@ const (
 	Touched Status = "touched"
 	// A check has this in place of Missing, where the user allows it.
 	Ignored Status = "ignored"
+
+	// A copy has these, and OK, for an entry at a destination.
+	Copied   Status = "copied"
+	Conflict Status = "conflict"
+	Failed   Status = "failed"
 )
 
 // Statuses returns them all.
 func Statuses() []Status {
-	return []Status{OK, Corrupt, Suspect, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Touched, Ignored}
+	return []Status{OK, Corrupt, Suspect, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Touched, Ignored, Copied, Conflict, Failed}
 }
 
 // A Finding is what there is to say of one path.

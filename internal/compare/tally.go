@@ -49,7 +49,7 @@ func (t *Tally) count(s Status, n int) {
 // Fails reports whether a status keeps the run from passing.
 func (t *Tally) Fails(s Status) bool {
 	switch s {
-	case OK, Added, Changed, Dropped, Ignored:
+	case OK, Added, Changed, Dropped, Ignored, Copied:
 		return false
 	case Moved, Metadata:
 		return t.Verifying

@@ -43,6 +43,7 @@ const (
 type Sum struct {
 	Algorithm, Digits string
 	Failed            bool // it is what a file had when it did not verify
+	Verified          bool // for writing: an earlier generation vouches for the content
 }
 
 // An element is one that is open, with its text so far.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/history/progress"
@@ -42,6 +43,9 @@ type Snapshot struct {
 	ForgetBefore *history.When
 	// Reason words a read error, for the history to keep.
 	Reason func(error) string
+	// ReadFirst, if set, is called with the algorithm once the snapshot is known to be usable. It
+	// reads the tree for ends of its own, and returns what spares the snapshot a second reading.
+	ReadFirst func(*digest.Algorithm) (Readings, error)
 	// Begin is told whether there is a snapshot to update, before any finding.
 	Begin func(update bool)
 	// Reported is called after the last finding, while the old record still stands. It
@@ -134,6 +138,11 @@ func (s *snapshotter) take() (err error) {
 			return s.refuse("it is empty, though its history shows that it held digests; put it back from a backup, or remove it to begin afresh")
 		}
 		s.Warn(s.request.Output, "warning: it has a history, and is missing, so every file is recorded afresh; to keep the old digests, put it back from a backup")
+	}
+	if s.request.ReadFirst != nil {
+		if s.tree.readings, err = s.request.ReadFirst(s.by[0]); err != nil {
+			return err
+		}
 	}
 	if err := s.learn(h, previous); err != nil {
 		return err

@@ -37,6 +37,7 @@ type tree struct {
 	meta         *attrs.Reader // nil unless metadata is wanted
 	metaOnOpen   bool          // see readMetaOnOpen
 	recount      walk.Recount
+	readings     Readings // or nil
 
 	// The walk finds these.
 	ours   sync.Map        // the names of the process's own files
@@ -116,7 +117,7 @@ func (t *tree) jobFor(name string, by compare.Algorithms) queue.Job {
 }
 
 func (t *tree) request(i *compare.Item, by compare.Algorithms) queue.Job {
-	if job := t.jobFor(i.Name, by); !t.recall(i, job) {
+	if job := t.jobFor(i.Name, by); !t.takeReading(i, job) && !t.recall(i, job) {
 		return t.withMeta(t.withMark(job), i)
 	}
 	return queue.Job{}

@@ -117,7 +117,7 @@ func Commit(drafts ...*Draft) {
 		if f.state != proven {
 			panic(fmt.Sprint("proved: a draft is committed in state ", f.state))
 		}
-		if f.Fail(f.dir.Move(f.temporary, f.dir, f.name)); f.err == nil {
+		if f.takeName(); f.err == nil {
 			f.state, dirs[f.dir] = named, true
 		}
 	}
@@ -127,5 +127,15 @@ func Commit(drafts ...*Draft) {
 			f.Fail(failed[f.dir])
 			f.dir.Close()
 		}
+	}
+}
+
+func (f *Draft) takeName() {
+	switch {
+	case f.existing:
+	case f.Replaces:
+		f.do(StepRename, func() error { return unix.Renameat(f.dir.fd, f.temporary, f.dir.fd, f.name) })
+	default:
+		f.Fail(f.dir.Move(f.temporary, f.dir, f.name))
 	}
 }

@@ -29,6 +29,8 @@ type Want struct {
 type Draft struct {
 	// Dense, if set before the first Write, has zeros written like any other bytes.
 	Dense bool
+	// Replaces has Commit put it in the place of what has its name. That is never for a user's file.
+	Replaces bool
 	// Lost is the metadata that the file system, or the user's rights, did not allow.
 	Lost attrs.Lost
 	// Cached says that the proof may not have reached the medium.
@@ -37,6 +39,7 @@ type Draft struct {
 	dir             *Dir
 	name, temporary string
 	state           state
+	existing        bool  // it has its final name, and is never removed
 	fd              int   // while it is being written
 	size            int64 // with the holes
 	written         int64 // where the last write ended
@@ -75,9 +78,14 @@ func (d *Dir) begin(name string, then state, create func(*Draft) error) *Draft {
 }
 
 // Create begins a regular file, which only its owner can read until it is finished.
-func (d *Dir) Create(name string) *Draft {
+func (d *Dir) Create(name string) *Draft { return d.create(name, 0o600) }
+
+// CreateShared is Create for a file that is to have the mode of any new one.
+func (d *Dir) CreateShared(name string) *Draft { return d.create(name, 0o666) }
+
+func (d *Dir) create(name string, mode uint32) *Draft {
 	return d.begin(name, writing, func(f *Draft) (err error) {
-		f.fd, err = d.open(f.temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
+		f.fd, err = d.open(f.temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, mode)
 		return err
 	})
 }
@@ -89,10 +97,14 @@ func (d *Dir) Symlink(name, target string, m Metadata) *Draft {
 
 // Mknod makes a finished draft of the special file that the metadata describes.
 func (d *Dir) Mknod(name string, m Metadata) *Draft {
-	kind := [...]uint32{meta.FIFO: unix.S_IFIFO, meta.Socket: unix.S_IFSOCK, meta.CharDevice: unix.S_IFCHR, meta.BlockDevice: unix.S_IFBLK}[m.Meta.Node]
 	return d.begin(name, unsynced, func(f *Draft) error {
-		return unix.Mknodat(d.fd, f.temporary, kind|0o600, int(unix.Mkdev(m.Meta.Major, m.Meta.Minor)))
+		return unix.Mknodat(d.fd, f.temporary, NodeType(m.Meta.Node)|0o600, int(unix.Mkdev(m.Meta.Major, m.Meta.Minor)))
 	}).finishByName(m)
+}
+
+// NodeType returns the bits of a mode that stand for a kind of special file.
+func NodeType(n meta.Node) uint32 {
+	return [...]uint32{meta.FIFO: unix.S_IFIFO, meta.Socket: unix.S_IFSOCK, meta.CharDevice: unix.S_IFCHR, meta.BlockDevice: unix.S_IFBLK}[n]
 }
 
 func (f *Draft) finishByName(m Metadata) *Draft {
@@ -111,6 +123,27 @@ func (f *Draft) finishByName(m Metadata) *Draft {
 	return f
 }
 
+// Existing returns a finished draft that stands for a regular file that is there already, so
+// that it is synced and read back with the others. Nothing is done to the file itself.
+func (d *Dir) Existing(name string, size int64, algorithm *digest.Algorithm, sum []byte) *Draft {
+	f := &Draft{dir: d.Hold(), name: name, temporary: name, existing: true, state: unsynced, size: size, want: Want{Algorithm: algorithm, Digest: sum}}
+	if !f.waitsForSyncfs() {
+		f.state = synced
+		f.do(StepSync, func() error {
+			fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+			if err != nil {
+				return err
+			}
+			defer unix.Close(fd)
+			return unix.Fsync(fd)
+		})
+	}
+	return f
+}
+
+// SetName changes the name that the draft is to take.
+func (f *Draft) SetName(name string) { f.name = name }
+
 // Err returns the draft's first error. It is EEXIST if the final name was taken.
 func (f *Draft) Err() error { return f.err }
 
@@ -123,7 +156,9 @@ func (f *Draft) Fail(err error) {
 		unix.Close(f.fd)
 	}
 	if f.state != named {
-		f.dir.remove(f.temporary)
+		if !f.existing {
+			f.dir.remove(f.temporary)
+		}
 		f.dir.Close()
 	}
 	f.state, f.err = absent, err

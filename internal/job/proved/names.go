@@ -67,7 +67,10 @@ func (d *Dir) inUseBy(process uint32) bool {
 }
 
 // Sweep removes the drafts that killed processes have left in the directory.
-func (d *Dir) Sweep() error {
+func (d *Dir) Sweep() error { return d.SweepAndList(func(string) {}) }
+
+// SweepAndList is Sweep, and gives see each name that is no draft's.
+func (d *Dir) SweepAndList(see func(name string)) error {
 	list, err := d.OpenFile(".")
 	if err != nil {
 		return err
@@ -76,7 +79,9 @@ func (d *Dir) Sweep() error {
 	for {
 		names, err := list.Readdirnames(1024)
 		for _, name := range names {
-			if process, isDraft := processOf(name); isDraft && !d.inUseBy(process) {
+			if process, isDraft := processOf(name); !isDraft {
+				see(name)
+			} else if !d.inUseBy(process) {
 				d.remove(name)
 			}
 		}

@@ -23,17 +23,17 @@ import (
 // A history lies in this folder at the root of its files, and has this list of its manifests.
 const (
 	FolderName = "ascmhl"
-	chainName  = "ascmhl_chain.xml"
+	ChainName  = "ascmhl_chain.xml"
 )
 
 // RootOf returns the folder whose history a path names: by that history's own folder, its
 // chain, or one of its manifests.
 func RootOf(space walk.Space, name string) (root string, is bool) {
 	name = path.Clean(name)
-	if base := path.Base(name); base == chainName || path.Ext(base) == ".mhl" {
+	if base := path.Base(name); base == ChainName || path.Ext(base) == ".mhl" {
 		name = path.Dir(name)
 	}
-	if name == "." && walk.Has(space, chainName) {
+	if name == "." && walk.Has(space, ChainName) {
 		return "..", true
 	}
 	return path.Dir(name), path.Base(name) == FolderName && walk.Is(space, name, walk.Dir)
@@ -62,11 +62,15 @@ type History struct {
 	files map[string]*mhl.Record // while it is being read
 	// chains has the digest of each manifest by its name, for each folder whose history has been read.
 	chains map[string]map[string]string
+	// ends is set in a history that is to be added to, for each folder that has one.
+	ends map[string]end
 }
 
 // ReadHistory takes the folder that has one.
-func ReadHistory(space walk.Space, root string) *History {
-	h := &History{space: space, root: root, rules: map[string][]rule{}, files: map[string]*mhl.Record{}, chains: map[string]map[string]string{}}
+func ReadHistory(space walk.Space, root string) *History { return readHistory(space, root, nil) }
+
+func readHistory(space walk.Space, root string, ends map[string]end) *History {
+	h := &History{ends: ends, space: space, root: root, rules: map[string][]rule{}, files: map[string]*mhl.Record{}, chains: map[string]map[string]string{}}
 	h.read(".")
 	// A history that was begun after its parent's last generation is not referred to.
 	for e := range space.Walk(root, walk.Options{}) {
@@ -119,7 +123,8 @@ func (h *History) read(below string) {
 	h.Roots, h.chains[below] = append(h.Roots, below), map[string]string{}
 	folder := path.Join(below, FolderName) + "/"
 	g := generations{files: map[string]*mhl.Record{}, renamed: map[string]bool{}}
-	for _, manifest := range h.readChain(folder) {
+	manifests := h.readChain(folder)
+	for _, manifest := range manifests {
 		name := folder + manifest.Path
 		h.chains[below][manifest.Path] = manifest.Sums[0].Digits
 		records, digest, err := h.readFile(name)
@@ -136,6 +141,9 @@ func (h *History) read(below string) {
 		g.add(records)
 	}
 	h.addPatterns(below, g.patterns)
+	if h.ends != nil {
+		h.ends[below] = end{manifests, g.patterns}
+	}
 	// A file belongs to the nearest history. One that this never knew is still the parent's.
 	for name := range g.renamed {
 		delete(h.files, path.Join(below, name))
@@ -181,27 +189,34 @@ func (h *History) passesLink(folder string) bool {
 
 // readChain returns the manifests in order.
 func (h *History) readChain(folder string) (manifests []mhl.Record) {
-	records, _, err := h.readFile(folder + chainName)
-	if err != nil {
-		h.fail(folder+chainName, err)
-	} else if len(records) == 0 {
-		h.fail(folder+chainName, errors.New("it has no generation"))
+	records, _, err := h.readFile(folder + ChainName)
+	switch adding := h.ends != nil; {
+	case adding && errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		h.fail(folder+ChainName, err)
+	case len(records) == 0:
+		h.fail(folder+ChainName, errors.New("it has no generation"))
 	}
 	slices.SortStableFunc(records, func(a, b mhl.Record) int { return a.Number - b.Number })
 	chained := map[string]bool{}
 	for n, r := range records {
 		switch chained[r.Path] = true; {
 		case r.Kind != mhl.Manifest || r.Fault != "" || len(r.Sums) != 1 || strings.Contains(r.Path, "/"):
-			h.fail(folder+chainName, fmt.Errorf("line %d is not a manifest's name and C4 ID", r.Line))
+			h.fail(folder+ChainName, fmt.Errorf("line %d is not a manifest's name and C4 ID", r.Line))
 			continue
 		case r.Number != n+1:
-			h.fail(folder+chainName, fmt.Errorf("it has generation %d in the place of %d", r.Number, n+1))
+			h.fail(folder+ChainName, fmt.Errorf("it has generation %d in the place of %d", r.Number, n+1))
 		}
 		manifests = append(manifests, r)
 	}
 	names, _ := h.space.Names(h.root + "/" + folder)
 	for _, name := range names {
-		if path.Ext(name) == ".mhl" && !strings.HasPrefix(name, "._") && !chained[name] {
+		if path.Ext(name) != ".mhl" || strings.HasPrefix(name, "._") || chained[name] {
+			continue
+		}
+		if next, is := h.interrupted(folder, name, len(manifests)+1); is {
+			manifests = append(manifests, next)
+		} else {
 			h.fail(folder+name, errors.New("it is not in the chain"))
 		}
 	}

@@ -1,0 +1,52 @@
+package ascmhl
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kdigest/kdigest/internal/format/mhl"
+)
+
+// An end is what the next generation of a history goes on from.
+type end struct {
+	manifests []mhl.Record
+	patterns  []string
+}
+
+func link(number int, name, sha512 string) mhl.Record {
+	return mhl.Record{Kind: mhl.Manifest, Number: number, Path: name, Sums: []mhl.Sum{{Algorithm: "sha512", Digits: sha512}}}
+}
+
+// interrupted returns the chain's record for a manifest that is not in it, if that is the next
+// one and kdigest's own, whose run was then killed before it wrote the chain.
+func (h *History) interrupted(folder, name string, next int) (_ mhl.Record, is bool) {
+	if h.ends == nil || !strings.HasPrefix(name, fmt.Sprintf("%04d_", next)) {
+		return mhl.Record{}, false
+	}
+	file, err := h.space.Open(h.root + "/" + folder + name)
+	if err != nil {
+		return mhl.Record{}, false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 1024))
+	_, digest, err := h.readFile(folder + name)
+	return link(next, name, digest), err == nil && bytes.Contains(head, []byte(">"+mhl.Tool+"</tool>"))
+}
+
+// Continues reports whether a chain has all the generations of an earlier one, and more.
+func Continues(later, earlier io.Reader) bool {
+	read := func(text io.Reader) (records []mhl.Record) {
+		if mhl.Read(text, false, func(r mhl.Record) bool { records = append(records, r); return true }) != nil {
+			return nil
+		}
+		return records
+	}
+	same := func(a, b mhl.Record) bool {
+		return a.Number == b.Number && a.Path == b.Path && slices.Equal(a.Sums, b.Sums)
+	}
+	all, first := read(later), read(earlier)
+	return len(first) > 0 && len(all) > len(first) && slices.EqualFunc(all[:len(first)], first, same)
+}
