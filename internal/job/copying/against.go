@@ -64,11 +64,15 @@ func (j *Job) openAgainst() (_ *expectations, err error) {
 	return x, nil
 }
 
+func isOfParts(c *manifest.Claim) bool {
+	return c.Composite() && !c.SizeOnly || c != nil && c.Parts == manifest.AnyParts
+}
+
 // resolve finds the files that a plain list does not name literally.
 func (j *Job) resolve(x *expectations, dir listing.Dir) (err error) {
 	resolver := x.list.Resolver(dir, false)
 	for i := range x.list.Items(func(failure error) { err = failure }) {
-		if i.Claim.Composite() && !i.Claim.SizeOnly || x.list.Pieces {
+		if isOfParts(i.Claim) || x.list.Pieces {
 			return &listing.Error{Name: x.list.Name, Err: errComposite}
 		}
 		var r listing.Resolution

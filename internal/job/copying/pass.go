@@ -248,7 +248,7 @@ func (p *pass) shareReading(e *entry) bool {
 }
 
 func (p *pass) stream(f *sourceFile, to map[*destination]*stream) {
-	unix.Fadvise(f.fd, 0, 0, unix.FADV_SEQUENTIAL)
+	f.expectChunks()
 	f.entry.reading = f.readAll(p.algorithmsFor(f.entry), func(all hashes) (err error) {
 		c := newChunk()
 		defer c.release()

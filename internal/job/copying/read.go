@@ -29,6 +29,7 @@ type sourceFile struct {
 	fd       int
 	offset   int64
 	ended    bool
+	direct   bool
 	uncached []disk.Range // to be evicted again
 	stats    *queue.Stats // or nil
 }
@@ -77,12 +78,24 @@ func (f *sourceFile) close() {
 	unix.Close(f.fd)
 }
 
+// expectChunks readies a large file. One that is not cached is read past the cache, which
+// would cost more than all the rest.
+func (f *sourceFile) expectChunks() {
+	if policy := disk.PolicyOf(f.fd); policy.DirectCopies && f.entry.Size >= 4*chunkSize && !f.entry.sparse {
+		f.direct = policy.Drop(f.fd, disk.Whole(f.entry.Size)).Direct && disk.SetDirect(f.fd, true)
+	}
+	unix.Fadvise(f.fd, 0, 0, unix.FADV_SEQUENTIAL)
+}
+
 // fill reads until the buffer is full or the file ends.
 func (f *sourceFile) fill(buf []byte) ([]byte, error) {
 	n := 0
 	for n < len(buf) && !f.ended {
 		more, err := unix.Read(f.fd, buf[n:])
 		if err == unix.EINTR {
+			continue
+		} else if err == unix.EINVAL && f.direct { // as after the last bytes
+			f.direct = disk.SetDirect(f.fd, false)
 			continue
 		} else if err != nil {
 			return nil, err

@@ -80,6 +80,7 @@ func (d *destination) receive(t *task) (complete bool) {
 func (d *destination) create(t *task) *proved.Draft {
 	draft := t.in.dir.Create(t.base)
 	draft.Dense = !t.sparse
+	draft.Expect(t.Size)
 	return draft
 }
 

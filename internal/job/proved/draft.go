@@ -7,6 +7,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/meta"
 	"golang.org/x/sys/unix"
 )
@@ -44,6 +45,7 @@ type Draft struct {
 	size            int64 // with the holes
 	written         int64 // where the last write ended
 	flushing        int64 // up to where write-back has been started
+	direct          bool  // its writes go past the page cache
 	want            Want
 	err             error
 }
@@ -170,6 +172,15 @@ func (f *Draft) do(step Step, call func() error) {
 	}
 }
 
+// Expect tells a dense draft how long it will be. A large one then gets its room in one piece, and
+// is written past the page cache for as long as the writes are of whole, aligned pages.
+func (f *Draft) Expect(size int64) {
+	if f.err == nil && f.Dense && size >= smallFile && f.dir.policy.DirectCopies {
+		unix.Fallocate(f.fd, unix.FALLOC_FL_KEEP_SIZE, 0, size) // the writes have its errors
+		f.direct = disk.SetDirect(f.fd, true)
+	}
+}
+
 // Write adds bytes.
 func (f *Draft) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0 && f.err == nil; {
@@ -182,7 +193,7 @@ func (f *Draft) Write(data []byte) (int, error) {
 	if f.err != nil {
 		return 0, f.err
 	}
-	if f.size-f.flushing >= flushSize {
+	if !f.direct && f.size-f.flushing >= flushSize {
 		unix.SyncFileRange(f.fd, f.flushing, f.size-f.flushing, unix.SYNC_FILE_RANGE_WRITE) // fsync has its errors
 		f.flushing = f.size
 	}
@@ -210,7 +221,10 @@ func (f *Draft) writeAtEnd(data []byte) {
 	f.do(StepWrite, func() error {
 		for len(data) > 0 {
 			n, err := unix.Pwrite(f.fd, data, f.written)
-			if err != nil {
+			if err == unix.EINVAL && f.direct { // as for the last bytes
+				f.direct = disk.SetDirect(f.fd, false)
+				continue
+			} else if err != nil {
 				return err
 			} else if n == 0 {
 				return io.ErrShortWrite

@@ -179,3 +179,15 @@ func extentFlags(fd int) (flags uint32) {
 	}
 	return flags
 }
+
+// SetDirect turns O_DIRECT on or off, and reports whether it is on.
+func SetDirect(fd int, on bool) bool {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if flags &^= unix.O_DIRECT | unix.O_NONBLOCK; on {
+		flags |= unix.O_DIRECT
+	}
+	if err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+	}
+	return on && err == nil
+}

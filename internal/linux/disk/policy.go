@@ -26,6 +26,9 @@ type Policy struct {
 	// Direct is set where O_DIRECT gives the right bytes. On exFAT it returns whatever
 	// lies on the medium past a file's valid length.
 	Direct bool
+	// DirectCopies is set where large files are best copied with O_DIRECT, and room set aside for
+	// them. On btrfs that would keep them from being compressed.
+	DirectCopies bool
 	// ForgetsInodes is set where inode numbers and change times do not outlast a mount.
 	ForgetsInodes bool
 	// InventsModes is set where every file's mode may come from the mount's options.
@@ -60,9 +63,9 @@ func DevicePolicy() Policy { return Policy{Ring: true, Direct: true, medium: byD
 func PolicyOf(fd int) Policy {
 	switch magic(fd) {
 	case unix.EXT4_SUPER_MAGIC:
-		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, medium: byPromise}
+		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, DirectCopies: true, medium: byPromise}
 	case unix.XFS_SUPER_MAGIC:
-		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, medium: byDirect}
+		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, DirectCopies: true, medium: byDirect}
 	case unix.BTRFS_SUPER_MAGIC:
 		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, medium: byExtent}
 	case unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC:
