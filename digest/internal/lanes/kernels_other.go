@@ -1,4 +1,4 @@
-//go:build !amd64 || purego
+//go:build !(amd64 || arm64) || purego
 
 package lanes
 
@@ -7,12 +7,3 @@ var kernels []Kernel
 func highestLevel() Level { return Off }
 
 func hasSHA() bool { return false }
-
-// XXH3Stripes reports that this build has no code for XXH3's inner loop.
-func XXH3Stripes(*[8]uint64, *[192]byte, []byte) bool { return false }
-
-// FoldsCRC64 reports that this build has no carry-less multiplication.
-func FoldsCRC64() bool { return false }
-
-// FoldCRC64 takes none of the bytes.
-func FoldCRC64(uint64, []byte) (folded [16]byte, n int) { return folded, 0 }

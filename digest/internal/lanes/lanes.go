@@ -16,15 +16,17 @@ import "encoding/binary"
 //go:generate go run -C _asm . -pkg lanes -file xxh3 -out ../xxh3_amd64.s -stubs ../xxh3_amd64.go
 //go:generate go run -C _asm . -pkg lanes -file crc64 -out ../crc64_amd64.s -stubs ../crc64_amd64.go
 //go:generate go run -C _asm . -pkg lanes -file cpuid -out ../cpuid_amd64.s -stubs ../cpuid_amd64.go
+//go:generate go run -C _asm ./arm64 -dir ..
 
 // Max is the number of lanes of the widest kernel.
 const Max = 16
 
-// A Level is an instruction set. Each includes those before it.
+// A Level is an instruction set. As a limit, each allows the narrower ones before it.
 type Level int
 
 const (
 	Off Level = iota
+	NEON
 	AVX2
 	AVX512
 )

@@ -187,6 +187,25 @@ func BenchmarkKernels(b *testing.B) {
 	}
 }
 
+// BenchmarkEightBlocks is short enough for model-arm64 to trace every instruction.
+func BenchmarkEightBlocks(b *testing.B) {
+	const size = 8 * 64
+	data := make([]byte, Max*size)
+	for _, f := range []*Family{MD5, SHA1, SHA256} {
+		for _, k := range append([]*Kernel{nil}, f.Kernels(AVX512)...) {
+			name := "single x1"
+			if k != nil {
+				name = k.Name
+			}
+			b.Run(f.Name+"/"+name, func(b *testing.B) {
+				for run := runner(f, k); b.Loop(); {
+					run(data, size, size)
+				}
+			})
+		}
+	}
+}
+
 // runner returns a function that hashes size bytes in each lane, stride apart.
 func runner(f *Family, k *Kernel) func(data []byte, stride, size int) {
 	switch {
