@@ -8,8 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kdigest/kdigest/internal/listname"
-	"github.com/kdigest/kdigest/internal/mhl"
+	"github.com/kdigest/kdigest/internal/format/listname"
+	"github.com/kdigest/kdigest/internal/format/mhl"
+	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 )
@@ -20,12 +21,14 @@ import (
 const (
 	// HeadSize is how much of a file is looked at.
 	HeadSize          = 8 << 10
+	documentHead      = 256 << 10 // of JSON, which may describe its files at length before it lists them
 	recognisedEntries = 200
 )
 
-// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, or base64 with its padding.
+// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, base64 with its padding,
+// or a shorter digest in quotes.
 var digestLike = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=`)
+	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=|"([[:xdigit:]]{8,}|[[:alnum:]+/]{6,}==?(-\d+)?)"`)
 })
 
 // A Recognition is what a file's content shows.
@@ -87,6 +90,10 @@ func (d *Delivery) head(name string) []byte {
 	defer file.Close()
 	head := make([]byte, HeadSize)
 	n, _ := io.ReadFull(file, head)
+	if bytes.HasPrefix(bytes.TrimLeft(head[:n], "\ufeff \r\n"), []byte("{")) {
+		rest, _ := io.ReadAll(io.LimitReader(file, documentHead))
+		return append(head[:n], rest...)
+	}
 	return unpackedHead(head[:n])
 }
 
@@ -113,8 +120,8 @@ func hasDigestLike(head []byte) bool {
 // its digests. It goes by the name and the first [HeadSize] bytes.
 func MayNeed(name string, head []byte, options Options) bool {
 	dir, base := path.Split(name)
-	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.Read(base).Bag
-	if isTagFile || listname.IsList(base) || path.Base(dir) == mhl.FolderName {
+	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.IsBagManifest(base)
+	if isTagFile || listname.IsList(base) || path.Base(dir) == ascmhl.FolderName {
 		return true
 	}
 	head = unpackedHead(head)
