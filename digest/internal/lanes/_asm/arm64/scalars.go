@@ -1,5 +1,7 @@
 package main
 
+import "fmt"
+
 // scalars is words in general registers.
 type scalars struct{ *block }
 
@@ -25,14 +27,13 @@ func (s scalars) majority(x, y, z *value) *value {
 }
 
 func (s scalars) rotateLeft(x *value, n int) *value {
-	return s.define(general, 1, fill("RORW $#, R#, R#", []int{32 - n}), x)
+	return s.define(general, 1, fmt.Sprintf("RORW $%d, R#, R#", 32-n), x)
 }
 
 func (s scalars) xorRotations(x *value, right [3]int) *value {
 	sum := s.rotateLeft(x, 32-right[0])
 	for _, n := range right[1:] {
-		rotated := s.rotateLeft(x, 32-n)
-		sum = s.xor(sum, rotated)
+		sum = s.define(general, 2, fmt.Sprintf("EORW R#@>%d, R#, R#", n), x, sum)
 	}
 	return sum
 }

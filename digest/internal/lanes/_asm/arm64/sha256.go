@@ -24,7 +24,7 @@ func sha256(f *file) {
 
 func sha256Expand(v vectors, last []*value) *value {
 	sigma := func(x *value, first, second, shift int) *value {
-		return v.xor(v.xor(v.shiftRight(x, shift), v.rotateLeft(x, 32-first)), v.rotateLeft(x, 32-second))
+		return v.xor(v.xor(v.shiftRight(x, shift), v.rotateRight(x, first)), v.rotateRight(x, second))
 	}
 	sum := v.add(v.add(last[0], last[9]), sigma(last[1], 7, 18, 3))
 	return v.add(sum, sigma(last[14], 17, 19, 10))

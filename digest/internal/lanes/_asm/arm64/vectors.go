@@ -1,5 +1,7 @@
 package main
 
+import "fmt"
+
 // vectors is words in the four lanes of NEON registers.
 type vectors struct{ *block }
 
@@ -35,24 +37,32 @@ func (v vectors) majority(x, y, z *value) *value {
 	return mask
 }
 
-func (v vectors) shiftRight(x *value, n int) *value {
-	return v.op(fill("VUSHR $#, V#.S4, V#.S4", []int{n}), x)
-}
+func shift(name string, n int) string { return fmt.Sprintf("%s $%d, V#.S4, V#.S4", name, n) }
+
+func (v vectors) shiftRight(x *value, n int) *value { return v.op(shift("VUSHR", n), x) }
 
 func (v vectors) rotateLeft(x *value, n int) *value {
 	var rotated *value
 	if n == 1 { // most cores have more adders than shifters
 		rotated = v.add(x, x)
 	} else {
-		rotated = v.op(fill("VSHL $#, V#.S4, V#.S4", []int{n}), x)
+		rotated = v.op(shift("VSHL", n), x)
 	}
-	v.update(vectorLatency, fill("VSRI $#, V#.S4, V#.S4", []int{32 - n}), x, rotated)
+	v.update(vectorLatency, shift("VSRI", 32-n), x, rotated)
+	return rotated
+}
+
+// rotateRight adds the low bits where rotateLeft inserts them. That has more latency
+// on Neoverse cores, but small ones get through more of it, which SHA-256 needs.
+func (v vectors) rotateRight(x *value, n int) *value {
+	rotated := v.op(shift("VSHL", 32-n), x)
+	v.update(vectorLatency, shift("VUSRA", n), x, rotated)
 	return rotated
 }
 
 func (v vectors) xorRotations(x *value, right [3]int) *value {
-	two := v.xor(v.rotateLeft(x, 32-right[0]), v.rotateLeft(x, 32-right[1]))
-	return v.xor(two, v.rotateLeft(x, 32-right[2]))
+	two := v.xor(v.rotateRight(x, right[0]), v.rotateRight(x, right[1]))
+	return v.xor(two, v.rotateRight(x, right[2]))
 }
 
 // loadAcross returns the four words at that offset in four streams, with a stream in each lane.
