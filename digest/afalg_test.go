@@ -53,7 +53,7 @@ func TestKernelKeys(t *testing.T) {
 
 func TestAutoAsksTheKernelOnlyWithoutFastCode(t *testing.T) {
 	slow := *findFunction("sha1")
-	slow.assembly = ""
+	slow.assembly, slow.family = "", nil
 	want := CPU
 	if kernelHas("sha1") {
 		want = Kernel

@@ -56,7 +56,7 @@ func (a *Algorithm) BackendFor(size int64) Backend {
 	switch {
 	case a.backend != Auto:
 		return a.backend
-	case size > kernelFrom && a.kernel.name != "" && !a.base.assembly.present() && kernelHas(a.kernel.name):
+	case size > kernelFrom && a.kernel.name != "" && !a.hasFastCode() && kernelHas(a.kernel.name):
 		return Kernel
 	}
 	return CPU
@@ -68,7 +68,7 @@ func (a *Algorithm) Code() string {
 	switch {
 	case a.base == nil:
 		return ""
-	case !a.base.assembly.present():
+	case !a.hasFastCode():
 		return "portable Go"
 	case a.hasLanes():
 		if plan := planFor(a.base.family); plan.Width > 1 {
@@ -77,6 +77,10 @@ func (a *Algorithm) Code() string {
 	}
 	return "assembly"
 }
+
+// hasFastCode counts the lanes, as an arm64 CPU without the SHA instructions has
+// kernels for one stream and for several where Go's library has no assembly.
+func (a *Algorithm) hasFastCode() bool { return a.base.assembly.present() || a.hasLanes() }
 
 var kernelNames memo[string, bool]
 
