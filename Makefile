@@ -7,7 +7,7 @@ LINUX   ?= 6.12
 SEED    ?= 1
 TREES   ?= 150
 
-.PHONY: kdigest test test-storage lint api cross torture fuzz bench install install-links manual dist clean
+.PHONY: kdigest test test-storage lint api cross model-arm64 torture fuzz bench install install-links manual dist clean
 
 kdigest:
 	$(BUILD) -o $@ .
@@ -32,13 +32,19 @@ lint:
 	go build -C tools -o ../build/staticcheck honnef.co/go/tools/cmd/staticcheck
 	go vet ./... && build/staticcheck ./...
 	go vet -tags purego ./digest/... && build/staticcheck -tags purego ./digest/...
-	cd digest/internal/lanes/_asm && go vet . && "$(CURDIR)/build/staticcheck" .
+	GOARCH=arm64 go vet ./digest/... && GOARCH=arm64 build/staticcheck ./digest/...
+	cd digest/internal/lanes/_asm && go vet ./... && "$(CURDIR)/build/staticcheck" ./...
 
 # The tests of internal/job/backup use go-fuse, which does not build for 32 bits.
 cross:
 	for arch in arm64 arm riscv64 s390x; do GOARCH=$$arch $(BUILD) -o build/kdigest-$$arch . && GOARCH=$$arch go vet ./digest/... ./queue/... ./ring $$(go list ./internal/... | grep -v /backup) || exit; done
-	GOARCH=arm64 go test -exec qemu-aarch64 ./digest/... ./manifest
+	GOARCH=arm64 go test -exec qemu-aarch64 ./manifest
+	scripts/test-arm64
 	GOARCH=arm go test -exec qemu-arm ./digest/... ./manifest
+
+model-arm64:
+	scripts/setup model
+	digest/internal/lanes/model-arm64
 
 torture:
 	scripts/setup test

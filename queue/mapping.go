@@ -15,7 +15,7 @@ import (
 
 const (
 	// canMap is set where recovery from a fault in the hashers' assembly has been tested.
-	canMap = runtime.GOARCH == "amd64"
+	canMap = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"
 	// mappedBudget is how much a worker's windows add to the resident memory.
 	mappedBudget = 16 << 20
 	leastWindow  = 256 << 10 // and a multiple of any page size

@@ -23,7 +23,7 @@ func mapper(t *testing.T, jobs int, meddle func(offset int64)) (setup, *fakeKern
 			t.Errorf("%d windows were mapped, and %d bytes still are", k.windows.Load(), k.mapped.Load())
 		}
 	})
-	return setup{t, Options{Jobs: jobs, kernel: k}, digest.CPU}, k
+	return setup{t, Options{Jobs: jobs, kernel: withFaultAddresses(k)}, digest.CPU}, k
 }
 
 func TestMappedLengths(t *testing.T) {
@@ -109,6 +109,9 @@ func TestMappedFileIsCheckedOnlyOnceItIsHashed(t *testing.T) {
 }
 
 func TestTruncationUnderAPart(t *testing.T) {
+	if !busErrorsHaveAddresses() {
+		t.Skip("SKIPPED: another worker could fault before the emulator's windows are fenced")
+	}
 	c := newCorpus(t, 20<<20)
 	var once sync.Once
 	s, _ := mapper(t, 3, func(offset int64) {

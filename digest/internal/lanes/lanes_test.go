@@ -3,7 +3,12 @@ package lanes
 import (
 	"bytes"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -112,6 +117,29 @@ func TestRunsOfChunksMatchSingleChunks(t *testing.T) {
 			t.Errorf("%v: got %x, want %x", k, got, want)
 		}
 	}
+}
+
+// A file that is cut short under its mapping raises SIGBUS in a kernel, whose frame the
+// runtime must be able to unwind.
+func TestFaultsInKernelsBecomePanics(t *testing.T) {
+	const size = 64 << 10 // a multiple of any page size
+	file, err := os.Create(filepath.Join(t.TempDir(), "short"))
+	must(err)
+	defer file.Close()
+	must(file.Truncate(size))
+	mapping, err := unix.Mmap(int(file.Fd()), 0, 2*size, unix.PROT_READ, unix.MAP_SHARED)
+	must(err)
+	defer unix.Munmap(mapping)
+	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer func() {
+			cause := recover()
+			if err, ok := cause.(runtime.Error); !ok || !strings.Contains(err.Error(), "invalid memory address") {
+				t.Errorf("got %v, want a fault", cause)
+			}
+		}()
+		runner(f, k)(mapping[size-ChunkSize:], 0, 16*ChunkSize)
+	})
 }
 
 func TestOnlyWrongKernelsAreDropped(t *testing.T) {
