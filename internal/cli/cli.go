@@ -79,7 +79,7 @@ func Main(args []string) int {
 
 func (in *invocation) dispatch(args []string) error {
 	if len(args) == 0 {
-		in.SayRaw(overview())
+		in.SayRaw(overview(true))
 		in.tally.Fail(compare.Trouble)
 		return nil
 	}
@@ -88,7 +88,7 @@ func (in *invocation) dispatch(args []string) error {
 	case word == "help" && len(args) > 0:
 		word, args = args[0], []string{"--help"}
 	case word == "help" || word == "-h" || len(word) > 2 && strings.HasPrefix("--help", word):
-		in.PrintText(overview())
+		in.PrintText(overview(word == "-h"))
 		return nil
 	case word == "version" || word == "-V" || len(word) > 2 && strings.HasPrefix("--version", word):
 		in.PrintText("kdigest " + version() + "\n")
@@ -123,7 +123,7 @@ func (in *invocation) parse(args []string) (mistake error) {
 	for _, f := range found {
 		switch o := options[f.Index]; o {
 		case optHelp:
-			in.PrintText(in.command.help(in.word))
+			in.PrintText(in.command.help(in.word, f.Short))
 			return nil
 		case optVersion:
 			return in.dispatch([]string{"version"})
@@ -152,7 +152,8 @@ func (in *invocation) parse(args []string) (mistake error) {
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
 	for _, o := range options {
-		if o.set == nil || o.env == "" && !slices.Contains(in.given, o) {
+		isInEnvironment := o.env != "" && os.Getenv(o.env) != ""
+		if o.set == nil || !isInEnvironment && !slices.Contains(in.given, o) {
 			continue
 		}
 		flag := &cli.GenericFlag{Name: o.Long, Value: setter(func(value string) error {
@@ -165,6 +166,9 @@ func (in *invocation) parse(args []string) (mistake error) {
 			flag.EnvVars = []string{o.env}
 		}
 		app.Flags = append(app.Flags, flag)
+	}
+	if app.Flags == nil { // its set-up is a tenth of the time for one small file
+		return app.Action(nil)
 	}
 	return app.Run(rewritten)
 }
