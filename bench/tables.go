@@ -186,6 +186,7 @@ func memoryTable(r *report) {
 	for i, job := range backupColumns {
 		row(job+" of 1,000,000 tiny files", func(program string) command { return backupJobs(program, tiny(1_000_000).tree)[i] })
 	}
+	copyMemoryRow(r)
 }
 
 // on puts off making the workload until a command is wanted.
