@@ -50,9 +50,13 @@ func (in *invocation) checkCopyOperands() error {
 		return usageError("copy takes a source, and at least one destination")
 	}
 	source := in.operands[0]
-	if in.summary != "" && in.summary != "-" && copying.Within(source, in.summary) {
+	isBarred := func(name string) bool {
+		return copying.Within(source, name) || copying.TakesPath(source, in.operands[1:], name)
+	}
+	const barred = " names a file in the source, or the copy of one"
+	if in.summary != "" && in.summary != "-" && isBarred(in.summary) {
 		in.summary = ""
-		return usageError("--summary names a file in the source, to which copy never writes")
+		return usageError("--summary" + barred)
 	}
 	switch {
 	case in.mhl && len(in.algorithms) > 0 && !mhl.HasAlgorithm(in.algorithms[0].Name()):
@@ -60,8 +64,8 @@ func (in *invocation) checkCopyOperands() error {
 	case in.output == "":
 	case in.output == "-":
 		return usageError("-o takes the file to write")
-	case copying.Within(source, in.output):
-		return usageError("-o names a file in the source, to which copy never writes")
+	case isBarred(in.output):
+		return usageError("-o" + barred)
 	case walk.Exists(source) && !walk.IsDir(source):
 		return usageError("-o needs a source that is a directory")
 	}

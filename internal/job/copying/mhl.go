@@ -74,6 +74,16 @@ func (d *destination) transferred() func(name string, alsoBy []string) (*compare
 	}
 }
 
+// unlock lets the owner write to a directory that has the mode of a read-only source's.
+func unlock(dir *proved.Dir) (restore func()) {
+	var st unix.Stat_t
+	if unix.Fstat(dir.Fd(), &st) != nil || st.Mode&unix.S_IWUSR != 0 {
+		return func() {}
+	}
+	unix.Fchmod(dir.Fd(), st.Mode&0o7777|unix.S_IWUSR)
+	return func() { unix.Fchmod(dir.Fd(), st.Mode&0o7777) }
+}
+
 // openHistory makes the folder of one, if need be.
 func (d *destination) openHistory(folder string) (*proved.Dir, error) {
 	root, err := d.openBelow(folder)
@@ -81,6 +91,7 @@ func (d *destination) openHistory(folder string) (*proved.Dir, error) {
 		return nil, err
 	}
 	defer root.Close()
+	defer unlock(root)()
 	if err = root.Mkdir(ascmhl.FolderName, 0o777); err == nil {
 		err = root.Sync()
 	}
@@ -98,6 +109,7 @@ func (d *destination) storeGeneration(folder, name string, text io.Reader, sum, 
 		return err
 	}
 	defer dir.Close()
+	defer unlock(dir)()
 	dir.Sweep()
 	draft := func(name string, text io.Reader, sum []byte) *proved.Draft {
 		f := dir.CreateShared(name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/format/show"
@@ -54,6 +55,17 @@ func (p place) holds(other place) bool {
 // Within reports whether writing to a path would be writing to a source.
 func Within(source, name string) bool {
 	return placeOf(walk.Canonical(source)).holds(placeOf(walk.Canonical(name)))
+}
+
+// TakesPath reports whether a path is where one of a source's files is to be, at a destination.
+func TakesPath(source string, destinations []string, name string) bool {
+	return slices.ContainsFunc(destinations, func(to string) bool {
+		below, inside := walk.Inside(to, name)
+		if walk.IsDir(source) {
+			return inside && walk.Exists(source+"/"+below)
+		}
+		return inside && below == path.Base(source)
+	})
 }
 
 func (j *Job) refuseOverlaps() error {

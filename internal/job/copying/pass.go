@@ -168,11 +168,7 @@ func (p *pass) openOrRead(o *opening) error {
 		o.file, err = p.openFile(o.entry, &st)
 		return err
 	}
-	f.ended = false
-	o.reading = f.readAll(p.algorithmsFor(o.entry), func(all hashes) error {
-		f.ended = true
-		return all.write(whole)
-	})
+	o.reading = f.readAll(p.algorithmsFor(o.entry), func(all hashes) error { return all.write(whole) })
 	if o.reading.Err == nil {
 		o.whole = whole
 	}

@@ -156,7 +156,7 @@ func (f *sourceFile) readAll(by compare.Algorithms, next func(hashes) error) com
 	reading := f.entry.Item
 	all, err := newHashes(by)
 	defer all.close()
-	for err == nil && !f.ended {
+	for more := err == nil; more; more = err == nil && !f.ended {
 		err = next(all)
 	}
 	if err == nil {

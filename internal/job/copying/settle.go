@@ -76,7 +76,7 @@ func (d *destination) commit(tasks []*task) {
 		}
 	}
 	proved.Prove(d.ctx, drafts...)
-	proved.Commit(drafts...)
+	proved.Name(drafts...)
 	for _, t := range tasks {
 		if t.draft == nil {
 			continue
@@ -148,8 +148,8 @@ func (d *destination) openBelow(name string) (*proved.Dir, error) {
 	return dir, nil
 }
 
-// finishFolders gives their metadata to those that are complete, and syncs all that have changed
-// in other ways than by a commit. It returns those that failed.
+// finishFolders gives their metadata to those that are complete, and syncs all that the batch has
+// entries in. It returns those that failed.
 func (d *destination) finishFolders(batch []*task) map[*proved.Dir]error {
 	changed := map[*proved.Dir]bool{}
 	for _, t := range batch {
@@ -158,8 +158,7 @@ func (d *destination) finishFolders(batch []*task) map[*proved.Dir]error {
 			d.outcome.Lost.Add(lost)
 			t.err = err
 		}
-		committed := t.step == commit && t.IsFile()
-		if t.step != skip && t.err == nil && !committed {
+		if t.step != skip && t.err == nil {
 			changed[t.in.dir] = true
 		}
 	}

@@ -111,14 +111,8 @@ func (d *Dir) Job(name string, by ...*digest.Algorithm) queue.Job {
 func Commit(drafts ...*Draft) {
 	dirs := map[*Dir]bool{}
 	for _, f := range drafts {
-		if f.err != nil {
-			continue
-		}
-		if f.state != proven {
-			panic(fmt.Sprint("proved: a draft is committed in state ", f.state))
-		}
 		if f.takeName(); f.err == nil {
-			f.state, dirs[f.dir] = named, true
+			dirs[f.dir] = true
 		}
 	}
 	failed := SyncAll(dirs)
@@ -130,12 +124,27 @@ func Commit(drafts ...*Draft) {
 	}
 }
 
+// Name is Commit for a caller that has more to do to the directories, and then syncs them itself.
+func Name(drafts ...*Draft) {
+	for _, f := range drafts {
+		if f.takeName(); f.err == nil {
+			f.dir.Close()
+		}
+	}
+}
+
 func (f *Draft) takeName() {
 	switch {
+	case f.err != nil:
+	case f.state != proven:
+		panic(fmt.Sprint("proved: a draft is committed in state ", f.state))
 	case f.existing:
 	case f.Replaces:
 		f.do(StepRename, func() error { return unix.Renameat(f.dir.fd, f.temporary, f.dir.fd, f.name) })
 	default:
 		f.Fail(f.dir.Move(f.temporary, f.dir, f.name))
+	}
+	if f.err == nil {
+		f.state = named
 	}
 }

@@ -26,7 +26,7 @@ type Want struct {
 }
 
 // A Draft is an entry under a temporary name. Its first error stays, removes it, and makes
-// every later step do nothing. Each must end in [Commit] or [Draft.Fail].
+// every later step do nothing. Each must end in [Commit], [Name] or [Draft.Fail].
 type Draft struct {
 	// Dense, if set before the first Write, has zeros written like any other bytes.
 	Dense bool
