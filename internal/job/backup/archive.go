@@ -109,7 +109,7 @@ func (p *packed) read(by compare.Algorithms, shard walk.Shard, lazy, metadata bo
 		Queue: p.job.Queue, Algorithms: by, Prefix: p.job.Lists.Prefix, Encoding: p.job.Lists.Encoding, Metadata: metadata, Lazy: lazy,
 		Wanted: func(name string) bool {
 			name, inside := strings.CutPrefix(name, p.below)
-			return inside && shard.Has(name) && !exclude.Excludes(name, false)
+			return inside && shard.Has(name) && !exclude.Excludes(name, false) && !walk.IsReplaced(name, false)
 		},
 	})
 	if err != nil {
@@ -244,7 +244,8 @@ func (p *packed) items() iter.Seq[*compare.Item] {
 		exclude := p.job.Walk.Exclude.Matcher()
 		p.contents.Items(func(i *compare.Item) (inside bool) {
 			i.Name, inside = strings.CutPrefix(i.Name, p.below)
-			return inside && !exclude.Excludes(i.Name, i.Kind == manifest.Dir)
+			isDir := i.Kind == manifest.Dir
+			return inside && !exclude.Excludes(i.Name, isDir) && !walk.IsReplaced(i.Name, isDir)
 		})(yield)
 	}
 }
