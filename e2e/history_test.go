@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -213,28 +212,6 @@ func TestPromtoolTakesTheMetrics(t *testing.T) {
 	p.expect(0, "kdigest", "scrub", "s.sum", odd)
 	for _, snapshot := range []string{"s.sum", "absent"} {
 		p.expect(0, "sh", "-c", "kdigest status --prometheus $0 >metrics; grep -q ^kdigest_status metrics && promtool check metrics <metrics", snapshot)
-	}
-}
-
-// The recipe must restore what is corrupt, and leave alone what has been rewritten since.
-func TestTheMendingRecipe(t *testing.T) {
-	needTools(t, "jq", "rsync")
-	p := newPlace(t)
-	text, err := os.ReadFile("../docs/backups.md")
-	check(t, err)
-	recipe := regexp.MustCompile("(?s)```sh\n(kdigest scrub --json.*?)```").FindSubmatch(text)
-	script := strings.NewReplacer("/mnt/backup/photos", "usb", "photos.sum", "s.sum", "photos", "t").Replace(string(recipe[1]))
-	p.library()
-	p.expect(0, "cp", "-a", "t", "usb")
-	p.write("t/a", []byte("THE FILE a"))
-	p.write("t/b", []byte("THE FILE b"))
-	check(t, os.Remove(p.path("t/c")))
-	p.expect(1, scrubT...)
-	check(t, os.WriteFile(p.path("t/b"), []byte("new work"), 0))
-	check(t, os.WriteFile(p.path("t/d"), []byte("an edit"), 0))
-	p.expect(0, "sh", "-c", script)
-	if got := p.read("t/a") + p.read("t/b") + p.read("t/d"); got != "the file anew workan edit" {
-		t.Errorf("the files hold %q", got)
 	}
 }
 

@@ -60,6 +60,8 @@ var gnuNames = []string{"md5sum", "sha1sum", "sha224sum", "sha256sum", "sha384su
 
 func TestScripts(t *testing.T) { runScripts(t, "../testdata/script") }
 
+func TestMendScripts(t *testing.T) { runScripts(t, "../testdata/script/mend") }
+
 func TestKernelScripts(t *testing.T) {
 	kerneltest.NeedAFALG(t)
 	runScripts(t, "../testdata/script/kernel")

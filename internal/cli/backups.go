@@ -176,6 +176,9 @@ func (in *invocation) snapshot() error {
 	if in.tally.Count(compare.Suspect) > 0 {
 		in.remark("a suspect file keeps its recorded digest; restore it, or if the change was meant, take it with --accept PATH")
 	}
+	if len(totals.Away) == 0 && updating {
+		in.suggestMend(in.output, in.operands[0], in.tally.Count)
+	}
 	for _, place := range totals.Away {
 		in.remark(show.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --force")
 	}
@@ -243,5 +246,8 @@ func (in *invocation) audit() error {
 		summary += "; the audit is incomplete"
 	}
 	found.conclude(summary, totals.Resumed)
+	if in.tally.Count(compare.Corrupt, compare.Unreadable, compare.Missing) > 0 && in.subtree == "" && !in.contained {
+		in.suggestMendByName(in.operands[0], in.operands[1])
+	}
 	return nil
 }

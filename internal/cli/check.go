@@ -69,6 +69,7 @@ func (in *invocation) verify() error {
 		}
 	}
 	report.conclude()
+	in.suggestMendAfterCheck()
 	return nil
 }
 

@@ -90,7 +90,7 @@ func commands() []*command {
 			{"kdigest scrub photos.sum photos --for 6h --limit 80M", "one night's share"},
 			{"kdigest scrub photos.sum photos", "the rest of the pass"},
 		},
-	}, {
+	}, mendCommand(), {
 		name: "status", operands: "SNAPSHOT", summary: "say whether all is well; reads no tree", run: (*invocation).status,
 		about:   "Print each scrubbed copy with its last whole pass, and then each known problem.\nIt exits 1 for a problem, or if the last update or a copy's last scrub failed.",
 		options: []*option{optMaxAge, optForget, optScrubState, optJSON, optPrometheus, optHush},

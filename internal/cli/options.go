@@ -50,7 +50,7 @@ type settings struct {
 	only                          []string
 	encoding, stripPrefix, format string
 
-	accept           []string
+	accept, from     []string
 	moves, contained bool
 	subtree, summary string
 	metadata         backup.MetadataChoice

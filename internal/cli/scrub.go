@@ -115,6 +115,7 @@ func (in *invocation) concludeScrub(found *findings, totals backup.ScrubTotals) 
 		pass += "the last one ended " + totals.LastFinished.UTC().Format("2006-01-02 15:04 UTC")
 	}
 	in.sum(fmt.Sprintf("scrub of %s against %s: %s; %s", show.Name(in.operands[1]), show.Name(in.operands[0]), counts, pass))
+	in.suggestMend(in.operands[0], in.operands[1], in.tally.Count)
 }
 
 func percent(share float64) string {

@@ -50,6 +50,7 @@ func (in *invocation) status() error {
 	for _, alarm := range alarms {
 		in.Alarm(alarm)
 	}
+	in.suggestMends(status)
 	return nil
 }
 

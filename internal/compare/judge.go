@@ -30,13 +30,16 @@ const (
 	Suspect Status = "suspect"
 	// A history has this for an entry of which only the mtime has changed.
 	Touched Status = "touched"
+	// A mend has these for what it has put back, and has not.
+	Mended   Status = "mended"
+	Unmended Status = "unmended"
 	// A check has this in place of Missing, where the user allows it.
 	Ignored Status = "ignored"
 )
 
 // Statuses returns them all.
 func Statuses() []Status {
-	return []Status{OK, Corrupt, Suspect, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Touched, Ignored}
+	return []Status{OK, Corrupt, Suspect, Modified, Missing, New, Moved, Unreadable, Metadata, Added, Changed, Dropped, Touched, Mended, Unmended, Ignored}
 }
 
 // A Finding is what there is to say of one path.

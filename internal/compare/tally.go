@@ -48,7 +48,7 @@ func (t *Tally) count(s Status, n int) {
 // Fails reports whether a status keeps the run from passing.
 func (t *Tally) Fails(s Status) bool {
 	switch s {
-	case OK, Added, Changed, Dropped, Ignored:
+	case OK, Added, Changed, Dropped, Mended, Ignored:
 		return false
 	case Moved, Metadata:
 		return t.Verifying

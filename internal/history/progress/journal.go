@@ -100,6 +100,21 @@ func Open(job Job) (*Journal, error) {
 	return j, nil
 }
 
+// Hold is Open for a run that wants only the lock. It keeps the work of whichever job has any.
+func Hold(job Job) (*Journal, error) {
+	job.Failed = func(error) {}
+	kept := job
+	kept.Restart = false
+	j, err := Open(kept)
+	if other, is := errors.AsType[OtherJobError](err); is {
+		job.ID = ID(other)
+	}
+	if err != nil {
+		return Open(job)
+	}
+	return j, nil
+}
+
 // flock is replaced by tests, to fail as some file systems do.
 var flock = unix.Flock
 

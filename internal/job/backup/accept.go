@@ -31,9 +31,10 @@ func (k *knowledge) narrowAccepted() {
 	}
 }
 
-// acceptedNames takes each path as relative to the tree or to the current directory,
+// placesNamed takes each path as relative to the tree or to the current directory,
 // and refuses one that means something else in each. One that has gone must be recorded.
-func acceptedNames(dir string, paths []string, recorded iter.Seq[*compare.Item]) (compare.Places, error) {
+// Its errors call the path what.
+func placesNamed(what, dir string, paths []string, recorded iter.Seq[*compare.Item]) (compare.Places, error) {
 	present, gone := map[string]compare.Places{}, map[string][]string{}
 	for _, given := range paths {
 		present[given] = compare.Places{}
@@ -59,17 +60,17 @@ func acceptedNames(dir string, paths []string, recorded iter.Seq[*compare.Item])
 			}
 		}
 	}
-	accepted := compare.Places{}
+	named := compare.Places{}
 	for _, given := range paths {
 		switch len(present[given]) {
 		case 0:
-			return nil, &listing.Error{Name: given, Err: errors.New("--accept names nothing in the tree or its snapshot")}
+			return nil, &listing.Error{Name: given, Err: errors.New(what + " names nothing in the tree or its snapshot")}
 		case 2:
-			return nil, &listing.Error{Name: given, Err: errors.New("--accept could mean this from the tree's root or from the current directory; give an absolute path")}
+			return nil, &listing.Error{Name: given, Err: errors.New(what + " could mean this from the tree's root or from the current directory; give an absolute path")}
 		}
 		for name := range present[given] {
-			accepted[name] = true
+			named[name] = true
 		}
 	}
-	return accepted, nil
+	return named, nil
 }

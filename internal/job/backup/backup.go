@@ -1,6 +1,6 @@
-// Package backup takes snapshots of trees, audits copies and scrubs them. It joins the walk,
+// Package backup takes snapshots of trees, audits copies, scrubs and mends them. It joins the walk,
 // the lists, the queue and the history; package compare gives the verdicts. Start at
-// [Snapshot.Take], [Audit.Run] or [Scrub.Run]. All three judge through knowledge.
+// [Snapshot.Take], [Audit.Run], [Scrub.Run] or [Mend.Run]. All judge through knowledge.
 package backup
 
 import (

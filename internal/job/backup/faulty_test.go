@@ -26,12 +26,13 @@ type faultyDisk struct {
 	dir  string
 	over chan struct{}
 
-	mu      sync.Mutex
-	fault   fault
-	left    int // writes until it, or less than 0 for no end
-	tripped bool
-	hanging string // a base name
-	nodes   map[uint64]string
+	mu           sync.Mutex
+	fault        fault
+	left         int // writes until it, or less than 0 for no end
+	tripped      bool
+	hanging      string // a base name
+	plainRenames bool   // it takes none of renameat2's flags
+	nodes        map[uint64]string
 }
 
 func mountFaulty(t *testing.T, backing string) *faultyDisk {
@@ -137,7 +138,17 @@ func (d *faultyDisk) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fu
 }
 
 func (d *faultyDisk) Rename(cancel <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
+	d.mu.Lock()
+	refused := d.plainRenames && in.Flags != 0
+	d.mu.Unlock()
+	if refused {
+		return fuse.EINVAL
+	}
 	return d.unless(false, func() fuse.Status { return d.RawFileSystem.Rename(cancel, in, from, to) })
+}
+
+func (d *faultyDisk) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	return d.unless(false, func() fuse.Status { return d.RawFileSystem.Link(cancel, in, name, out) })
 }
 
 func (d *faultyDisk) Unlink(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {

@@ -175,18 +175,26 @@ func (request Snapshot) checkOperands() error {
 
 // lock opens the journal, which keeps other updates out.
 func (s *snapshotter) lock() error {
+	job, err := s.journalJob()
+	if err != nil {
+		return err
+	}
+	if err = s.openJournal(job); errors.Is(err, progress.ErrBusy) {
+		return &listing.Error{Name: s.request.Output, Err: errBusy}
+	}
+	return err
+}
+
+// journalJob makes the journal's folder.
+func (s *snapshotter) journalJob() (progress.Job, error) {
 	folder := history.Folder(s.target)
 	if err := replace.MakeFolder(folder, s.target); err != nil {
-		return err
+		return progress.Job{}, err
 	}
 	for _, name := range [...]string{"journal", "marks"} { // of version 1, from beside the snapshot
 		os.Rename(s.target+workingInfix+name, folder+"/"+name)
 	}
-	err := s.openJournal(progress.Job{ID: s.plainID(s.tree.identity()), Path: folder + "/journal", MarksPath: folder + "/marks", Restart: true})
-	if errors.Is(err, progress.ErrBusy) {
-		return &listing.Error{Name: s.request.Output, Err: errBusy}
-	}
-	return err
+	return progress.Job{ID: s.plainID(s.tree.identity()), Path: folder + "/journal", MarksPath: folder + "/marks", Restart: true}, nil
 }
 
 // openHistory first clears up after a run that was killed.
@@ -274,7 +282,7 @@ func (s *snapshotter) learn(h *history.History, previous *list) (err error) {
 	}
 	s.known = s.newKnowledge(h, recorded, s.by, s.tree)
 	s.known.guards, s.known.forced = &s.request.Guards, s.request.Force
-	if s.known.accepted, err = acceptedNames(s.request.Dir, s.request.Accept, recorded); err != nil {
+	if s.known.accepted, err = placesNamed("--accept", s.request.Dir, s.request.Accept, recorded); err != nil {
 		return err
 	}
 	id, err := s.tree.copyID()
