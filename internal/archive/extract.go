@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
@@ -40,7 +41,7 @@ func (a *Archive) Extract(ctx context.Context, options Options, takers map[int]f
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	options.Queue.Cache = queue.KeepCache
-	a.setFlag(unix.O_DIRECT, false) // as an earlier pass may have left it
+	disk.SetFlag(int(a.file.Fd()), unix.O_DIRECT, false) // as an earlier pass may have left it
 	c, s := &Contents{Options: options, archive: a}, a.newSource(ctx, options.Queue)
 	defer s.close()
 	w, err := c.newWalker(s)

@@ -21,12 +21,14 @@ import (
 const (
 	// HeadSize is how much of a file is looked at.
 	HeadSize          = 8 << 10
+	documentHead      = 256 << 10 // of JSON, which may describe its files at length before it lists them
 	recognisedEntries = 200
 )
 
-// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, or base64 with its padding.
+// digestLike has 32 hexadecimal digits, 8 at the end of a line as in SFV, base64 with its padding,
+// or a shorter digest in quotes.
 var digestLike = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=`)
+	return regexp.MustCompile(`[[:xdigit:]]{32}|(?m)(^|\s)[[:xdigit:]]{8}([[:xdigit:]]{8})?(\r?$|  )|[[:alnum:]+/]{22}=|"([[:xdigit:]]{8,}|[[:alnum:]+/]{6,}==?(-\d+)?)"`)
 })
 
 // A Recognition is what a file's content shows.
@@ -55,7 +57,10 @@ func (d *Delivery) Recognise(name string, options Options) Recognition {
 	defer l.Close()
 	entries, resolver := 0, l.Resolver(d.Disk().Dir(d.Path(homes[0])), false)
 	for e, problem := range l.Read().All() {
-		if problem != nil || e.Kind != manifest.File {
+		if problem != nil {
+			e.Name = problem.Name
+		}
+		if e.Name == "" || e.Kind != manifest.File {
 			continue
 		}
 		if e.Beside {
@@ -88,6 +93,10 @@ func (d *Delivery) head(name string) []byte {
 	defer file.Close()
 	head := make([]byte, HeadSize)
 	n, _ := io.ReadFull(file, head)
+	if bytes.HasPrefix(bytes.TrimLeft(head[:n], "\ufeff \r\n"), []byte("{")) {
+		rest, _ := io.ReadAll(io.LimitReader(file, documentHead))
+		return append(head[:n], rest...)
+	}
 	return unpackedHead(head[:n])
 }
 
@@ -114,7 +123,7 @@ func hasDigestLike(head []byte) bool {
 // its digests. It goes by the name and the first [HeadSize] bytes.
 func MayNeed(name string, head []byte, options Options) bool {
 	dir, base := path.Split(name)
-	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.Read(base).Bag
+	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.IsBagManifest(base)
 	if isTagFile || listname.IsList(base) || path.Base(dir) == ascmhl.FolderName {
 		return true
 	}
@@ -125,8 +134,10 @@ func MayNeed(name string, head []byte, options Options) bool {
 	if hasDigestLike(head) {
 		options.Name = name
 		reader := manifest.NewReader(bytes.NewReader(head), options.Options)
-		for range reader.Entries() {
-			break
+		for _, problem := range reader.All() {
+			if problem == nil || problem.Name != "" {
+				return true
+			}
 		}
 		return reader.Begun()
 	}
