@@ -10,6 +10,7 @@ const hashCommand = "ALG"
 type command struct {
 	name     string
 	operands string
+	further  string // operands for which the overview has no room
 	summary  string
 	about    string
 	options  []*option // the commonest first, as -h has only those

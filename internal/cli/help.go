@@ -70,7 +70,7 @@ func (c *command) usage(word string) string {
 	if len(c.options) > 0 {
 		word += " [OPTION...]"
 	}
-	return strings.TrimSpace("kdigest " + word + " " + c.operands)
+	return strings.TrimSpace("kdigest " + word + " " + c.operands + c.further)
 }
 
 // help has all the options or, if brief, as many of the first few as fit a screen.

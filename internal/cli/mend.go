@@ -23,7 +23,8 @@ var (
 
 func mendCommand() *command {
 	return &command{
-		name: "mend", operands: "SNAPSHOT DIR [PATH...]", summary: "put good files back, --from a copy", run: (*invocation).mend, reads: true,
+		name: "mend", operands: "SNAPSHOT DIR", further: " --from COPY [PATH...]",
+		summary: "put good files back, --from a copy", run: (*invocation).mend, reads: true,
 		about: "Put back what is known to be corrupt, unreadable or missing in DIR; or read the\nPATHs, and put back any file that differs. A good copy is found by its digest,\n" +
 			"under any name, or is put together from damaged ones. What is replaced is kept\nin DIR/.kdigest-replaced.",
 		options: []*option{optFrom, optMendAsOf, optDryRun, optHush, optSummary},

@@ -69,7 +69,7 @@ func (in *invocation) suggestMendByName(list, dir string) {
 
 func (in *invocation) suggestMendAfterCheck() {
 	isOneList := len(in.operands) == 1 && in.expect == nil && !in.recursive
-	if isOneList && in.verbosity != silent && in.tally.Exit() == compare.Differs {
+	if isOneList && in.verbosity != silent && in.tally.Count(compare.Modified, compare.Unreadable) > 0 {
 		in.suggestMendByName(in.operands[0], cmp.Or(in.directory, "."))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -61,7 +60,7 @@ func (s site) spoiled(seed uint64, rollback bool) map[string]string {
 		s.put(name, "the file "+name, stamp(n))
 	}
 	s.put("intact", "intact", stamp(9))
-	s.must(os.Link("t/a", "t/d/link"), os.CopyFS("usb", os.DirFS("t")))
+	s.must(os.MkdirAll("t/d", 0o777), os.Link("t/a", "t/d/link"), os.CopyFS("usb", os.DirFS("t")))
 	s.update()
 	good := s.contents("t")
 	for n, name := range names {
@@ -180,9 +179,7 @@ func (s site) checkSilent(writes int) {
 		s.Fatalf("after %d writes, the status is %+v", writes, status)
 	}
 	for name, status := range s.update() {
-		if !proved.IsDraft(filepath.Base(name)) { // which no sweep takes from its own process
-			s.Fatalf("after %d writes, an update says %s: %s", writes, status, name)
-		}
+		s.Fatalf("after %d writes, an update says %s: %s", writes, status, name)
 	}
 }
 
