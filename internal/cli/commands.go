@@ -10,6 +10,7 @@ const hashCommand = "ALG"
 type command struct {
 	name     string
 	operands string
+	further  string // operands for which the overview has no room
 	summary  string
 	about    string
 	options  []*option // the commonest first, as -h has only those
@@ -92,7 +93,7 @@ func commands() []*command {
 			{"kdigest scrub photos.sum photos --for 6h --limit 80M", "one night's share"},
 			{"kdigest scrub photos.sum photos", "the rest of the pass"},
 		},
-	}, {
+	}, mendCommand(), {
 		name: "status", operands: "SNAPSHOT", summary: "is all well? reads no tree", run: (*invocation).status,
 		about:   "Print each scrubbed copy with its last whole pass, and then each known problem.\nIt exits 1 for a problem, or if the last update or a copy's last scrub failed.",
 		options: []*option{optMaxAge, optForget, optScrubState, optJSON, optPrometheus, optHush},
