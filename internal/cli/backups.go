@@ -21,6 +21,8 @@ type findings struct {
 	*invocation
 	unlisted compare.Status // only counted
 	line     []byte
+	folder   string // the first that a moved file has gained
+	doubted  bool   // a guard has spoken against a finding
 }
 
 func (in *invocation) backupOptions(unlisted compare.Status) (backup.Options, *findings) {
@@ -54,6 +56,10 @@ func kindName(found compare.Finding) string {
 }
 
 func (f *findings) report(found compare.Finding) {
+	f.doubted = f.doubted || found.Doubt != "" && found.Status != compare.Corrupt
+	if f.folder == "" {
+		f.folder = addedFolder(found)
+	}
 	if f.tally.Add(found); found.Status == f.unlisted || f.hushed && (found.Allowed || !f.tally.Fails(found.Status)) {
 		return
 	}
@@ -188,7 +194,7 @@ func (in *invocation) snapshot() error {
 		in.suggestMend(in.output, in.operands[0], in.tally.Count)
 	}
 	for _, place := range totals.Away {
-		in.remark(show.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --force")
+		in.remark(show.Name(place) + ": its disk seems to be away, so its entries are kept; if they should go, use --accept " + operandText(place))
 	}
 	return nil
 }
@@ -259,7 +265,8 @@ func (in *invocation) audit() error {
 	if n := totals.Uncompared; n > 0 {
 		in.remark(fmt.Sprintf("warning: not compared for %s, as %s does not tell: %s", show.Count(n, "path"), show.Name(in.operands[1]), totals.UncomparedFields))
 	}
-	if totals.Unrelated {
+	isNested := found.folder != "" && in.tally.Count(compare.OK, compare.Metadata) == 0 && in.tally.Exit() != compare.Passed
+	if totals.Unrelated && !isNested {
 		in.remark("the two sides have no name in common; if the names in the list or archive begin with a directory, give it as --strip-prefix")
 	}
 	differences := found.counts(compare.Corrupt, compare.Modified, compare.Metadata, compare.Missing, compare.New, compare.Moved, compare.Unreadable)
@@ -274,7 +281,12 @@ func (in *invocation) audit() error {
 		summary += "; the audit is incomplete"
 	}
 	found.conclude(summary, totals.Resumed)
-	if in.tally.Count(compare.Corrupt, compare.Unreadable, compare.Missing) > 0 && in.subtree == "" && !in.contained {
+	if found.doubted && in.allow != nil {
+		in.remark("--allow does not cover a change that an update would hold back; for files that often change so, add --volatile GLOB")
+	}
+	if isNested {
+		in.suggestRoot(found.folder)
+	} else if in.tally.Count(compare.Corrupt, compare.Unreadable, compare.Missing) > 0 && in.subtree == "" && !in.contained {
 		in.suggestMendByName(in.operands[0], in.operands[1])
 	}
 	return nil

@@ -145,6 +145,9 @@ func (in *invocation) runCopy(job *copying.Job, keep *digest.Algorithm) error {
 	if n := in.tally.Count(compare.Missing); n > 0 {
 		in.Alarm(source + ": listed, and not there: " + show.Count(n, "file"))
 	}
+	if in.tally.Count(compare.Conflict) > 0 && walk.IsDir(job.Source) {
+		in.remark("what was there is left alone; to see how it differs: kdigest audit " + operandText(job.Source) + " DEST")
+	}
 	return err
 }
 

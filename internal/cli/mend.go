@@ -47,6 +47,9 @@ func (in *invocation) mend() error {
 	if len(in.operands) < 2 {
 		return usageError("mend takes a snapshot and its directory, and --from with a copy")
 	}
+	if err := in.refuseSwapped("mend"); err != nil {
+		return err
+	}
 	if err := in.configure(); err != nil {
 		return err
 	}
@@ -163,4 +166,5 @@ func (r *mendReport) conclude(totals backup.MendTotals) {
 		counts += "; this was a dry run, and nothing was written"
 	}
 	r.sum("mend of " + dir + " by " + snapshot + ": " + counts)
+	r.suggestAfterMend()
 }

@@ -20,6 +20,9 @@ func (in *invocation) scrub() error {
 	if len(in.operands) != 2 {
 		return usageError("scrub takes a snapshot and its directory")
 	}
+	if err := in.refuseSwapped("scrub"); err != nil {
+		return err
+	}
 	in.tally.Editable = true
 	watch := in.watchForStall()
 	defer watch.stop()

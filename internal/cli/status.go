@@ -116,7 +116,7 @@ func (in *invocation) alarms(s history.Status) (alarms []string) {
 		}
 	}
 	if len(s.Copies) == 0 && in.maxAge > 0 {
-		alarms = append(alarms, "no copy has been scrubbed, so --max-age finds no whole pass")
+		alarms = append(alarms, "no copy has been scrubbed, so --max-age finds no whole pass; run: kdigest scrub "+operandText(in.operands[0])+" DIR")
 	}
 	return alarms
 }
