@@ -3,7 +3,7 @@
 //
 // Start with [NewReader], which finds out the format and the algorithm by itself.
 // [AppendLine] writes GNU's and BSD's lines, and [SnapshotWriter] writes snapshots.
-// docs/formats.md specifies them all.
+// docs/reference/lists.md specifies them all.
 //
 // Reading has layers: text (lines.go), a signature's armour (armour.go),
 // detection (detect.go), and one format, each in its own file. What no other format

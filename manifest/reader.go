@@ -61,7 +61,7 @@ type Reader struct {
 	root      *meta.Data
 }
 
-// NewReader returns a Reader of any of the formats in docs/formats.md.
+// NewReader returns a Reader of any of the formats in docs/reference/lists.md.
 func NewReader(r io.Reader, options Options) *Reader {
 	return &Reader{source: r, resolver: resolver{Options: options, hints: listname.Read(options.Name)}}
 }

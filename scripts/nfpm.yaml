@@ -18,5 +18,5 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/kdigest/copyright}
   - {src: README.md, dst: /usr/share/doc/kdigest/README.md}
   - {src: CHANGELOG.md, dst: /usr/share/doc/kdigest/CHANGELOG.md}
-  - {src: docs/*, dst: /usr/share/doc/kdigest/docs/}
+  - {src: docs, dst: /usr/share/doc/kdigest/docs, type: tree}
   - {src: examples/*, dst: /usr/share/doc/kdigest/examples/}

@@ -1,6 +1,6 @@
 // Package verify checks files against checksum lists. `kdigest check` is built on it.
 //
-// Start with [Run], which takes lists in any of the formats of docs/formats.md, trees that
+// Start with [Run], which takes lists in any of the formats of docs/reference/lists.md, trees that
 // carry their own lists, and BagIt bags. Unlike a loop over a [manifest.Reader], it finds the
 // file that a name from another system means, and settles an algorithm that is only guessed.
 package verify
@@ -13,7 +13,7 @@ import (
 	"github.com/kdigest/kdigest/queue"
 )
 
-// Options are those of `kdigest check`, which docs/usage.md explains. The zero value suits most.
+// Options are those of `kdigest check`, which docs/reference/check.md explains. The zero value suits most.
 type Options struct {
 	Dir           string   // where names lead from, if not the current directory
 	Recursive     bool     // a directory stands for the lists in it

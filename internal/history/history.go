@@ -5,7 +5,7 @@
 //   - [Facts] say which digests are damage, and what was found in each copy. Any command
 //     adds to them, by writing down [Notes].
 //
-// No file is ever changed, so commands share no lock. Start at [Open]. docs/formats.md has
+// No file is ever changed, so commands share no lock. Start at [Open]. docs/reference/files.md has
 // the layout.
 package history
 

@@ -1,7 +1,7 @@
 // Package progress keeps work that could be done again, so that an interrupted run goes on
 // from it: finished digests in a [Journal], places inside files in its [Marks], and how far
 // a scrub has come in [Places]. All three are a header and then records of one format, and
-// losing any costs only time. docs/formats.md has the layout.
+// losing any costs only time. docs/reference/files.md has the layout.
 package progress
 
 import (

@@ -18,7 +18,7 @@ import (
 )
 
 // A place is how far a pass has come. It has dealt with each file up to reached but those
-// that are open, so its size goes with the files in flight. docs/formats.md has the layout.
+// that are open, so its size goes with the files in flight. docs/reference/files.md has the layout.
 type place struct {
 	reached string
 	done    float64 // the share of the pass, for a run that cannot measure it

@@ -264,7 +264,7 @@ func TestAFileThatIsNeverAtRestIsRecorded(t *testing.T) {
 	}
 }
 
-// The value is xxhsum's, of the bytes that docs/formats.md describes. With any other,
+// The value is xxhsum's, of the bytes that docs/reference/files.md describes. With any other,
 // a journal from an earlier release would resume nothing.
 func TestJournalKeysNeverChange(t *testing.T) {
 	j := newJob(t.Context(), Options{})
