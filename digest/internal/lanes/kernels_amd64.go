@@ -16,6 +16,7 @@ var kernels = [...]Kernel{
 	{ofMD5, "avx512 x16", 16, AVX512, false, md5AVX512},
 
 	{ofSHA1, "sha-ni x2", 2, AVX2, true, sha1Pair},
+	{ofSHA1, "sha-ni x4", 4, AVX2, true, sha1Quad},
 	{ofSHA1, "avx2 x8", 8, AVX2, false, sha1AVX2},
 	{ofSHA1, "avx512 x8", 8, AVX512, false, sha1AVX512VL},
 	{ofSHA1, "avx512 x16", 16, AVX512, false, sha1AVX512},
@@ -29,6 +30,7 @@ var kernels = [...]Kernel{
 	{ofSHA512, "avx512 x1", 1, AVX512, false, sha512SoloAVX512},
 	{ofSHA512, "avx2 x4", 4, AVX2, false, sha512AVX2},
 	{ofSHA512, "avx512 x4", 4, AVX512, false, sha512AVX512VL},
+	{ofSHA512, "avx2 x8", 8, AVX2, false, sha512AVX2Twice},
 	{ofSHA512, "avx512 x8", 8, AVX512, false, sha512AVX512},
 
 	{ofKeccak, "scalar x1", 1, AVX2, false, keccakSolo},

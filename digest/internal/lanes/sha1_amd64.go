@@ -15,3 +15,6 @@ func sha1AVX2(state *[26][64]byte, data *[16]*byte, size int)
 
 //go:noescape
 func sha1Pair(state *[26][64]byte, data *[16]*byte, size int)
+
+//go:noescape
+func sha1Quad(state *[26][64]byte, data *[16]*byte, size int)

@@ -14,6 +14,9 @@ func sha512AVX512VL(state *[26][64]byte, data *[16]*byte, size int)
 func sha512AVX2(state *[26][64]byte, data *[16]*byte, size int)
 
 //go:noescape
+func sha512AVX2Twice(state *[26][64]byte, data *[16]*byte, size int)
+
+//go:noescape
 func sha512SoloAVX512(state *[26][64]byte, data *[16]*byte, size int)
 
 //go:noescape

@@ -3584,6 +3584,1143 @@ sixteen:
 	VZEROUPPER
 	RET
 
+// func sha512AVX2Twice(state *[26][64]byte, data *[16]*byte, size int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·sha512AVX2Twice(SB), $5664-24
+	MOVQ    state+0(FP), AX
+	MOVQ    data+8(FP), CX
+	MOVQ    size+16(FP), DX
+	LEAQ    31(SP), BX
+	ANDQ    $-32, BX
+	VMOVDQU (AX), Y15
+	VMOVDQU Y15, (BX)
+	VMOVDQU 64(AX), Y15
+	VMOVDQU Y15, 64(BX)
+	VMOVDQU 128(AX), Y15
+	VMOVDQU Y15, 128(BX)
+	VMOVDQU 192(AX), Y15
+	VMOVDQU Y15, 192(BX)
+	VMOVDQU 256(AX), Y15
+	VMOVDQU Y15, 256(BX)
+	VMOVDQU 320(AX), Y15
+	VMOVDQU Y15, 320(BX)
+	VMOVDQU 384(AX), Y15
+	VMOVDQU Y15, 384(BX)
+	VMOVDQU 448(AX), Y15
+	VMOVDQU Y15, 448(BX)
+	VMOVDQU 32(AX), Y15
+	VMOVDQU Y15, 32(BX)
+	VMOVDQU 96(AX), Y15
+	VMOVDQU Y15, 96(BX)
+	VMOVDQU 160(AX), Y15
+	VMOVDQU Y15, 160(BX)
+	VMOVDQU 224(AX), Y15
+	VMOVDQU Y15, 224(BX)
+	VMOVDQU 288(AX), Y15
+	VMOVDQU Y15, 288(BX)
+	VMOVDQU 352(AX), Y15
+	VMOVDQU Y15, 352(BX)
+	VMOVDQU 416(AX), Y15
+	VMOVDQU Y15, 416(BX)
+	VMOVDQU 480(AX), Y15
+	VMOVDQU Y15, 480(BX)
+	XORQ    SI, SI
+
+block:
+	MOVQ        (CX), DI
+	PREFETCHT0  128(DI)(SI*1)
+	PREFETCHT0  192(DI)(SI*1)
+	VMOVDQU     (DI)(SI*1), X8
+	MOVQ        16(CX), R8
+	PREFETCHT0  128(R8)(SI*1)
+	PREFETCHT0  192(R8)(SI*1)
+	VINSERTI128 $0x01, (R8)(SI*1), Y8, Y8
+	MOVQ        8(CX), R9
+	PREFETCHT0  128(R9)(SI*1)
+	PREFETCHT0  192(R9)(SI*1)
+	VMOVDQU     (R9)(SI*1), X9
+	MOVQ        24(CX), R10
+	PREFETCHT0  128(R10)(SI*1)
+	PREFETCHT0  192(R10)(SI*1)
+	VINSERTI128 $0x01, (R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 512(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 576(BX)
+	VMOVDQU     16(DI)(SI*1), X8
+	VINSERTI128 $0x01, 16(R8)(SI*1), Y8, Y8
+	VMOVDQU     16(R9)(SI*1), X9
+	VINSERTI128 $0x01, 16(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 640(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 704(BX)
+	VMOVDQU     32(DI)(SI*1), X8
+	VINSERTI128 $0x01, 32(R8)(SI*1), Y8, Y8
+	VMOVDQU     32(R9)(SI*1), X9
+	VINSERTI128 $0x01, 32(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 768(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 832(BX)
+	VMOVDQU     48(DI)(SI*1), X8
+	VINSERTI128 $0x01, 48(R8)(SI*1), Y8, Y8
+	VMOVDQU     48(R9)(SI*1), X9
+	VINSERTI128 $0x01, 48(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 896(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 960(BX)
+	VMOVDQU     64(DI)(SI*1), X8
+	VINSERTI128 $0x01, 64(R8)(SI*1), Y8, Y8
+	VMOVDQU     64(R9)(SI*1), X9
+	VINSERTI128 $0x01, 64(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1024(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1088(BX)
+	VMOVDQU     80(DI)(SI*1), X8
+	VINSERTI128 $0x01, 80(R8)(SI*1), Y8, Y8
+	VMOVDQU     80(R9)(SI*1), X9
+	VINSERTI128 $0x01, 80(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1152(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1216(BX)
+	VMOVDQU     96(DI)(SI*1), X8
+	VINSERTI128 $0x01, 96(R8)(SI*1), Y8, Y8
+	VMOVDQU     96(R9)(SI*1), X9
+	VINSERTI128 $0x01, 96(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1280(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1344(BX)
+	VMOVDQU     112(DI)(SI*1), X8
+	VINSERTI128 $0x01, 112(R8)(SI*1), Y8, Y8
+	VMOVDQU     112(R9)(SI*1), X9
+	VINSERTI128 $0x01, 112(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1408(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1472(BX)
+	MOVQ        32(CX), DI
+	PREFETCHT0  128(DI)(SI*1)
+	PREFETCHT0  192(DI)(SI*1)
+	VMOVDQU     (DI)(SI*1), X8
+	MOVQ        48(CX), R8
+	PREFETCHT0  128(R8)(SI*1)
+	PREFETCHT0  192(R8)(SI*1)
+	VINSERTI128 $0x01, (R8)(SI*1), Y8, Y8
+	MOVQ        40(CX), R9
+	PREFETCHT0  128(R9)(SI*1)
+	PREFETCHT0  192(R9)(SI*1)
+	VMOVDQU     (R9)(SI*1), X9
+	MOVQ        56(CX), R10
+	PREFETCHT0  128(R10)(SI*1)
+	PREFETCHT0  192(R10)(SI*1)
+	VINSERTI128 $0x01, (R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 544(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 608(BX)
+	VMOVDQU     16(DI)(SI*1), X8
+	VINSERTI128 $0x01, 16(R8)(SI*1), Y8, Y8
+	VMOVDQU     16(R9)(SI*1), X9
+	VINSERTI128 $0x01, 16(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 672(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 736(BX)
+	VMOVDQU     32(DI)(SI*1), X8
+	VINSERTI128 $0x01, 32(R8)(SI*1), Y8, Y8
+	VMOVDQU     32(R9)(SI*1), X9
+	VINSERTI128 $0x01, 32(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 800(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 864(BX)
+	VMOVDQU     48(DI)(SI*1), X8
+	VINSERTI128 $0x01, 48(R8)(SI*1), Y8, Y8
+	VMOVDQU     48(R9)(SI*1), X9
+	VINSERTI128 $0x01, 48(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 928(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 992(BX)
+	VMOVDQU     64(DI)(SI*1), X8
+	VINSERTI128 $0x01, 64(R8)(SI*1), Y8, Y8
+	VMOVDQU     64(R9)(SI*1), X9
+	VINSERTI128 $0x01, 64(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1056(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1120(BX)
+	VMOVDQU     80(DI)(SI*1), X8
+	VINSERTI128 $0x01, 80(R8)(SI*1), Y8, Y8
+	VMOVDQU     80(R9)(SI*1), X9
+	VINSERTI128 $0x01, 80(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1184(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1248(BX)
+	VMOVDQU     96(DI)(SI*1), X8
+	VINSERTI128 $0x01, 96(R8)(SI*1), Y8, Y8
+	VMOVDQU     96(R9)(SI*1), X9
+	VINSERTI128 $0x01, 96(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1312(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1376(BX)
+	VMOVDQU     112(DI)(SI*1), X8
+	VINSERTI128 $0x01, 112(R8)(SI*1), Y8, Y8
+	VMOVDQU     112(R9)(SI*1), X9
+	VINSERTI128 $0x01, 112(R10)(SI*1), Y9, Y9
+	VMOVDQU     Y8, Y12
+	VMOVDQU     Y9, Y13
+	VPUNPCKLQDQ Y13, Y12, Y8
+	VPSHUFB     swap8<>+0(SB), Y8, Y8
+	VMOVDQU     Y8, 1440(BX)
+	VPUNPCKHQDQ Y13, Y12, Y9
+	VPSHUFB     swap8<>+0(SB), Y9, Y9
+	VMOVDQU     Y9, 1504(BX)
+	VMOVDQU     (BX), Y0
+	VMOVDQU     256(BX), Y1
+	VMOVDQU     64(BX), Y2
+	VPXOR       128(BX), Y2, Y2
+	VMOVDQU     32(BX), Y8
+	VMOVDQU     288(BX), Y9
+	VMOVDQU     96(BX), Y10
+	VPXOR       160(BX), Y10, Y10
+	LEAQ        512(BX), DI
+	LEAQ        sha512K<>+0(SB), R8
+	LEAQ        sha512K<>+512(SB), R9
+
+scheduling:
+	VPBROADCASTQ (R8), Y4
+	VPADDQ       (DI), Y4, Y4
+	VPADDQ       448(BX), Y4, Y4
+	VPAND        320(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       384(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       192(BX), Y4, Y1
+	VMOVDQU      Y1, 448(BX)
+	VPXOR        64(BX), Y0, Y3
+	VPAND        Y3, Y2, Y2
+	VPXOR        64(BX), Y2, Y2
+	VPADDQ       Y2, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 192(BX)
+	VMOVDQU      64(DI), Y7
+	VPSRLQ       $0x07, Y7, Y5
+	VPSRLQ       $0x01, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x3f, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSHUFB      rotate8by8<>+0(SB), Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       (DI), Y5, Y4
+	VPADDQ       576(DI), Y4, Y4
+	VMOVDQU      896(DI), Y7
+	VPSRLQ       $0x06, Y7, Y5
+	VPSRLQ       $0x13, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x2d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSRLQ       $0x3d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x03, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VMOVDQU      Y4, 1024(DI)
+	VPBROADCASTQ (R8), Y12
+	VPADDQ       32(DI), Y12, Y12
+	VPADDQ       480(BX), Y12, Y12
+	VPAND        352(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       416(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       224(BX), Y12, Y9
+	VMOVDQU      Y9, 480(BX)
+	VPXOR        96(BX), Y8, Y11
+	VPAND        Y11, Y10, Y10
+	VPXOR        96(BX), Y10, Y10
+	VPADDQ       Y10, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 224(BX)
+	VMOVDQU      96(DI), Y15
+	VPSRLQ       $0x07, Y15, Y13
+	VPSRLQ       $0x01, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x3f, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSHUFB      rotate8by8<>+0(SB), Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       32(DI), Y13, Y12
+	VPADDQ       608(DI), Y12, Y12
+	VMOVDQU      928(DI), Y15
+	VPSRLQ       $0x06, Y15, Y13
+	VPSRLQ       $0x13, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x2d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSRLQ       $0x3d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x03, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VMOVDQU      Y12, 1056(DI)
+	VPBROADCASTQ 8(R8), Y4
+	VPADDQ       64(DI), Y4, Y4
+	VPADDQ       384(BX), Y4, Y4
+	VPAND        256(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       320(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       128(BX), Y4, Y1
+	VMOVDQU      Y1, 384(BX)
+	VPXOR        (BX), Y0, Y2
+	VPAND        Y2, Y3, Y3
+	VPXOR        (BX), Y3, Y3
+	VPADDQ       Y3, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 128(BX)
+	VMOVDQU      128(DI), Y7
+	VPSRLQ       $0x07, Y7, Y5
+	VPSRLQ       $0x01, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x3f, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSHUFB      rotate8by8<>+0(SB), Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       64(DI), Y5, Y4
+	VPADDQ       640(DI), Y4, Y4
+	VMOVDQU      960(DI), Y7
+	VPSRLQ       $0x06, Y7, Y5
+	VPSRLQ       $0x13, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x2d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSRLQ       $0x3d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x03, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VMOVDQU      Y4, 1088(DI)
+	VPBROADCASTQ 8(R8), Y12
+	VPADDQ       96(DI), Y12, Y12
+	VPADDQ       416(BX), Y12, Y12
+	VPAND        288(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       352(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       160(BX), Y12, Y9
+	VMOVDQU      Y9, 416(BX)
+	VPXOR        32(BX), Y8, Y10
+	VPAND        Y10, Y11, Y11
+	VPXOR        32(BX), Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 160(BX)
+	VMOVDQU      160(DI), Y15
+	VPSRLQ       $0x07, Y15, Y13
+	VPSRLQ       $0x01, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x3f, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSHUFB      rotate8by8<>+0(SB), Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       96(DI), Y13, Y12
+	VPADDQ       672(DI), Y12, Y12
+	VMOVDQU      992(DI), Y15
+	VPSRLQ       $0x06, Y15, Y13
+	VPSRLQ       $0x13, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x2d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSRLQ       $0x3d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x03, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VMOVDQU      Y12, 1120(DI)
+	VPBROADCASTQ 16(R8), Y4
+	VPADDQ       128(DI), Y4, Y4
+	VPADDQ       320(BX), Y4, Y4
+	VPAND        448(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       256(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       64(BX), Y4, Y1
+	VMOVDQU      Y1, 320(BX)
+	VPXOR        192(BX), Y0, Y3
+	VPAND        Y3, Y2, Y2
+	VPXOR        192(BX), Y2, Y2
+	VPADDQ       Y2, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 64(BX)
+	VMOVDQU      192(DI), Y7
+	VPSRLQ       $0x07, Y7, Y5
+	VPSRLQ       $0x01, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x3f, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSHUFB      rotate8by8<>+0(SB), Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       128(DI), Y5, Y4
+	VPADDQ       704(DI), Y4, Y4
+	VMOVDQU      1024(DI), Y7
+	VPSRLQ       $0x06, Y7, Y5
+	VPSRLQ       $0x13, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x2d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSRLQ       $0x3d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x03, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VMOVDQU      Y4, 1152(DI)
+	VPBROADCASTQ 16(R8), Y12
+	VPADDQ       160(DI), Y12, Y12
+	VPADDQ       352(BX), Y12, Y12
+	VPAND        480(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       288(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       96(BX), Y12, Y9
+	VMOVDQU      Y9, 352(BX)
+	VPXOR        224(BX), Y8, Y11
+	VPAND        Y11, Y10, Y10
+	VPXOR        224(BX), Y10, Y10
+	VPADDQ       Y10, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 96(BX)
+	VMOVDQU      224(DI), Y15
+	VPSRLQ       $0x07, Y15, Y13
+	VPSRLQ       $0x01, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x3f, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSHUFB      rotate8by8<>+0(SB), Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       160(DI), Y13, Y12
+	VPADDQ       736(DI), Y12, Y12
+	VMOVDQU      1056(DI), Y15
+	VPSRLQ       $0x06, Y15, Y13
+	VPSRLQ       $0x13, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x2d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSRLQ       $0x3d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x03, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VMOVDQU      Y12, 1184(DI)
+	VPBROADCASTQ 24(R8), Y4
+	VPADDQ       192(DI), Y4, Y4
+	VPADDQ       256(BX), Y4, Y4
+	VPAND        384(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       448(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       (BX), Y4, Y1
+	VMOVDQU      Y1, 256(BX)
+	VPXOR        128(BX), Y0, Y2
+	VPAND        Y2, Y3, Y3
+	VPXOR        128(BX), Y3, Y3
+	VPADDQ       Y3, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, (BX)
+	VMOVDQU      256(DI), Y7
+	VPSRLQ       $0x07, Y7, Y5
+	VPSRLQ       $0x01, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x3f, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSHUFB      rotate8by8<>+0(SB), Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       192(DI), Y5, Y4
+	VPADDQ       768(DI), Y4, Y4
+	VMOVDQU      1088(DI), Y7
+	VPSRLQ       $0x06, Y7, Y5
+	VPSRLQ       $0x13, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x2d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSRLQ       $0x3d, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPSLLQ       $0x03, Y7, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VMOVDQU      Y4, 1216(DI)
+	VPBROADCASTQ 24(R8), Y12
+	VPADDQ       224(DI), Y12, Y12
+	VPADDQ       288(BX), Y12, Y12
+	VPAND        416(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       480(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       32(BX), Y12, Y9
+	VMOVDQU      Y9, 288(BX)
+	VPXOR        160(BX), Y8, Y10
+	VPAND        Y10, Y11, Y11
+	VPXOR        160(BX), Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 32(BX)
+	VMOVDQU      288(DI), Y15
+	VPSRLQ       $0x07, Y15, Y13
+	VPSRLQ       $0x01, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x3f, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSHUFB      rotate8by8<>+0(SB), Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       224(DI), Y13, Y12
+	VPADDQ       800(DI), Y12, Y12
+	VMOVDQU      1120(DI), Y15
+	VPSRLQ       $0x06, Y15, Y13
+	VPSRLQ       $0x13, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x2d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSRLQ       $0x3d, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPSLLQ       $0x03, Y15, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VMOVDQU      Y12, 1248(DI)
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x20, R8
+	CMPQ         R8, R9
+	JB           scheduling
+	LEAQ         sha512K<>+640(SB), R9
+
+plain:
+	VPBROADCASTQ (R8), Y4
+	VPADDQ       (DI), Y4, Y4
+	VPADDQ       448(BX), Y4, Y4
+	VPAND        320(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       384(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       192(BX), Y4, Y1
+	VMOVDQU      Y1, 448(BX)
+	VPXOR        64(BX), Y0, Y3
+	VPAND        Y3, Y2, Y2
+	VPXOR        64(BX), Y2, Y2
+	VPADDQ       Y2, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 192(BX)
+	VPBROADCASTQ (R8), Y12
+	VPADDQ       32(DI), Y12, Y12
+	VPADDQ       480(BX), Y12, Y12
+	VPAND        352(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       416(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       224(BX), Y12, Y9
+	VMOVDQU      Y9, 480(BX)
+	VPXOR        96(BX), Y8, Y11
+	VPAND        Y11, Y10, Y10
+	VPXOR        96(BX), Y10, Y10
+	VPADDQ       Y10, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 224(BX)
+	VPBROADCASTQ 8(R8), Y4
+	VPADDQ       64(DI), Y4, Y4
+	VPADDQ       384(BX), Y4, Y4
+	VPAND        256(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       320(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       128(BX), Y4, Y1
+	VMOVDQU      Y1, 384(BX)
+	VPXOR        (BX), Y0, Y2
+	VPAND        Y2, Y3, Y3
+	VPXOR        (BX), Y3, Y3
+	VPADDQ       Y3, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 128(BX)
+	VPBROADCASTQ 8(R8), Y12
+	VPADDQ       96(DI), Y12, Y12
+	VPADDQ       416(BX), Y12, Y12
+	VPAND        288(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       352(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       160(BX), Y12, Y9
+	VMOVDQU      Y9, 416(BX)
+	VPXOR        32(BX), Y8, Y10
+	VPAND        Y10, Y11, Y11
+	VPXOR        32(BX), Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 160(BX)
+	VPBROADCASTQ 16(R8), Y4
+	VPADDQ       128(DI), Y4, Y4
+	VPADDQ       320(BX), Y4, Y4
+	VPAND        448(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       256(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       64(BX), Y4, Y1
+	VMOVDQU      Y1, 320(BX)
+	VPXOR        192(BX), Y0, Y3
+	VPAND        Y3, Y2, Y2
+	VPXOR        192(BX), Y2, Y2
+	VPADDQ       Y2, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, 64(BX)
+	VPBROADCASTQ 16(R8), Y12
+	VPADDQ       160(DI), Y12, Y12
+	VPADDQ       352(BX), Y12, Y12
+	VPAND        480(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       288(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       96(BX), Y12, Y9
+	VMOVDQU      Y9, 352(BX)
+	VPXOR        224(BX), Y8, Y11
+	VPAND        Y11, Y10, Y10
+	VPXOR        224(BX), Y10, Y10
+	VPADDQ       Y10, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 96(BX)
+	VPBROADCASTQ 24(R8), Y4
+	VPADDQ       192(DI), Y4, Y4
+	VPADDQ       256(BX), Y4, Y4
+	VPAND        384(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPANDN       448(BX), Y1, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPSRLQ       $0x0e, Y1, Y5
+	VPSLLQ       $0x32, Y1, Y6
+	VPSRLQ       $0x12, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x2e, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x29, Y1, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x17, Y1, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y4
+	VPADDQ       (BX), Y4, Y1
+	VMOVDQU      Y1, 256(BX)
+	VPXOR        128(BX), Y0, Y2
+	VPAND        Y2, Y3, Y3
+	VPXOR        128(BX), Y3, Y3
+	VPADDQ       Y3, Y4, Y4
+	VPSRLQ       $0x1c, Y0, Y5
+	VPSLLQ       $0x24, Y0, Y6
+	VPSRLQ       $0x22, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x1e, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPSRLQ       $0x27, Y0, Y7
+	VPXOR        Y7, Y5, Y5
+	VPSLLQ       $0x19, Y0, Y7
+	VPXOR        Y7, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VPADDQ       Y5, Y4, Y0
+	VMOVDQU      Y0, (BX)
+	VPBROADCASTQ 24(R8), Y12
+	VPADDQ       224(DI), Y12, Y12
+	VPADDQ       288(BX), Y12, Y12
+	VPAND        416(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPANDN       480(BX), Y9, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPSRLQ       $0x0e, Y9, Y13
+	VPSLLQ       $0x32, Y9, Y14
+	VPSRLQ       $0x12, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x2e, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x29, Y9, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x17, Y9, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y12
+	VPADDQ       32(BX), Y12, Y9
+	VMOVDQU      Y9, 288(BX)
+	VPXOR        160(BX), Y8, Y10
+	VPAND        Y10, Y11, Y11
+	VPXOR        160(BX), Y11, Y11
+	VPADDQ       Y11, Y12, Y12
+	VPSRLQ       $0x1c, Y8, Y13
+	VPSLLQ       $0x24, Y8, Y14
+	VPSRLQ       $0x22, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x1e, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPSRLQ       $0x27, Y8, Y15
+	VPXOR        Y15, Y13, Y13
+	VPSLLQ       $0x19, Y8, Y15
+	VPXOR        Y15, Y14, Y14
+	VPXOR        Y14, Y13, Y13
+	VPADDQ       Y13, Y12, Y8
+	VMOVDQU      Y8, 32(BX)
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x20, R8
+	CMPQ         R8, R9
+	JB           plain
+	VMOVDQU      (BX), Y5
+	VPADDQ       (AX), Y5, Y5
+	VMOVDQU      Y5, (BX)
+	VMOVDQU      Y5, (AX)
+	VMOVDQU      64(BX), Y5
+	VPADDQ       64(AX), Y5, Y5
+	VMOVDQU      Y5, 64(BX)
+	VMOVDQU      Y5, 64(AX)
+	VMOVDQU      128(BX), Y5
+	VPADDQ       128(AX), Y5, Y5
+	VMOVDQU      Y5, 128(BX)
+	VMOVDQU      Y5, 128(AX)
+	VMOVDQU      192(BX), Y5
+	VPADDQ       192(AX), Y5, Y5
+	VMOVDQU      Y5, 192(BX)
+	VMOVDQU      Y5, 192(AX)
+	VMOVDQU      256(BX), Y5
+	VPADDQ       256(AX), Y5, Y5
+	VMOVDQU      Y5, 256(BX)
+	VMOVDQU      Y5, 256(AX)
+	VMOVDQU      320(BX), Y5
+	VPADDQ       320(AX), Y5, Y5
+	VMOVDQU      Y5, 320(BX)
+	VMOVDQU      Y5, 320(AX)
+	VMOVDQU      384(BX), Y5
+	VPADDQ       384(AX), Y5, Y5
+	VMOVDQU      Y5, 384(BX)
+	VMOVDQU      Y5, 384(AX)
+	VMOVDQU      448(BX), Y5
+	VPADDQ       448(AX), Y5, Y5
+	VMOVDQU      Y5, 448(BX)
+	VMOVDQU      Y5, 448(AX)
+	VMOVDQU      32(BX), Y13
+	VPADDQ       32(AX), Y13, Y13
+	VMOVDQU      Y13, 32(BX)
+	VMOVDQU      Y13, 32(AX)
+	VMOVDQU      96(BX), Y13
+	VPADDQ       96(AX), Y13, Y13
+	VMOVDQU      Y13, 96(BX)
+	VMOVDQU      Y13, 96(AX)
+	VMOVDQU      160(BX), Y13
+	VPADDQ       160(AX), Y13, Y13
+	VMOVDQU      Y13, 160(BX)
+	VMOVDQU      Y13, 160(AX)
+	VMOVDQU      224(BX), Y13
+	VPADDQ       224(AX), Y13, Y13
+	VMOVDQU      Y13, 224(BX)
+	VMOVDQU      Y13, 224(AX)
+	VMOVDQU      288(BX), Y13
+	VPADDQ       288(AX), Y13, Y13
+	VMOVDQU      Y13, 288(BX)
+	VMOVDQU      Y13, 288(AX)
+	VMOVDQU      352(BX), Y13
+	VPADDQ       352(AX), Y13, Y13
+	VMOVDQU      Y13, 352(BX)
+	VMOVDQU      Y13, 352(AX)
+	VMOVDQU      416(BX), Y13
+	VPADDQ       416(AX), Y13, Y13
+	VMOVDQU      Y13, 416(BX)
+	VMOVDQU      Y13, 416(AX)
+	VMOVDQU      480(BX), Y13
+	VPADDQ       480(AX), Y13, Y13
+	VMOVDQU      Y13, 480(BX)
+	VMOVDQU      Y13, 480(AX)
+	ADDQ         $0x00000080, SI
+	CMPQ         SI, DX
+	JB           block
+	VZEROUPPER
+	RET
+
 // func sha512SoloAVX512(state *[26][64]byte, data *[16]*byte, size int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VL, BMI2, CMOV, MMX+
 TEXT ·sha512SoloAVX512(SB), $20672-24

@@ -26,12 +26,13 @@ func main() {
 	switch *file {
 	case "md5":
 		zmm, _, avx2 := instructionSets(4)
-		md5(zmm, avx2, vectors{suffix: "AVX2Twice", size: 32, word: 4, ahead: 128, twice: true})
+		md5(zmm, avx2, avx2.doubled())
 		md5Scalar("md5Solo", 1)
 		md5Scalar("md5Pair", 2)
 	case "sha1":
 		sha1(instructionSets(4))
 		sha1Pair()
+		sha1Quad()
 	case "sha256":
 		zmm, ymm, avx2 := instructionSets(4)
 		k := sha256.constants()
@@ -41,6 +42,7 @@ func main() {
 		zmm, ymm, avx2 := instructionSets(8)
 		k, swap := sha512.constants(), byteSwap(8)
 		sha512.generate(k, swap, zmm, ymm, avx2)
+		sha512Twice(avx2.doubled(), k, swap)
 		sha512Solo(zmm, k, swap)
 		sha512Solo(avx2, k, swap)
 	case "keccak":

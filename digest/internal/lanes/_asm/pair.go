@@ -98,9 +98,13 @@ func sha256Pair(constants operand.Mem) {
 	})
 }
 
+// sha1PairSwap returns the mask that reverses sixteen bytes.
+func sha1PairSwap() operand.Mem {
+	return table("swapPair", 8, []uint64{0x08090a0b0c0d0e0f, 0x0001020304050607})
+}
+
 func sha1Pair() {
-	swap := table("swapPair", 8, []uint64{0x08090a0b0c0d0e0f, 0x0001020304050607})
-	pairFunction("sha1Pair", [2][]int{{0, 1, 2, 3}, {4}}, swap, func(each func(func(*niStream))) {
+	pairFunction("sha1Pair", [2][]int{{0, 1, 2, 3}, {4}}, sha1PairSwap(), func(each func(func(*niStream))) {
 		for i := range 20 {
 			each(func(s *niStream) {
 				// E comes from the A of four rounds ago: two registers take turns.

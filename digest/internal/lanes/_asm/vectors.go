@@ -24,6 +24,14 @@ type vectors struct {
 	ahead  int  // how far beyond the block in hand a lane is prefetched
 	evex   bool // AVX-512 instructions are available
 	twice  bool // two groups of lanes take turns, which hides the latency of each
+
+	firstReg int // the register that these methods call 0
+}
+
+// doubled returns the same instruction set with two groups of lanes.
+func (v vectors) doubled() vectors {
+	v.suffix, v.ahead, v.twice = v.suffix+"Twice", 128, true
+	return v
 }
 
 func (v vectors) groups() int {
@@ -35,7 +43,14 @@ func (v vectors) groups() int {
 
 func (v vectors) lanes() int { return v.size / v.word }
 
-func (v vectors) reg(i int) op { return vectorReg(i, v.size) }
+func (v vectors) reg(i int) op { return vectorReg(v.firstReg+i, v.size) }
+
+func (v vectors) regs(first, count int) (regs []op) {
+	for i := range count {
+		regs = append(regs, v.reg(first+i))
+	}
+	return regs
+}
 
 func vectorReg(i, size int) op {
 	spec := map[int]reg.Spec{16: reg.S128, 32: reg.S256, 64: reg.S512}[size]
@@ -137,6 +152,14 @@ func (v vectors) shiftRight(dst, src op, n int) {
 	sized(v, build.VPSRLD, build.VPSRLQ)(operand.U8(n), src, dst)
 }
 
+func (v vectors) shiftLeft(dst, src op, n int) {
+	if n == 1 { // more units can add than shift
+		v.add(dst, src, src)
+		return
+	}
+	sized(v, build.VPSLLD, build.VPSLLQ)(operand.U8(n), src, dst)
+}
+
 func (v vectors) rotateRight(dst, src op, n int) {
 	switch left := 8*v.word - n; {
 	case v.evex:
@@ -147,11 +170,7 @@ func (v vectors) rotateRight(dst, src op, n int) {
 		mask := shuffle(fmt.Sprint("rotate", v.word, "by", n), v.size, v.word, func(i int) int { return (i + n/8) % v.word })
 		build.VPSHUFB(mask, src, dst)
 	default:
-		if left == 1 { // more units can add than shift
-			v.add(v.reg(15), src, src)
-		} else {
-			sized(v, build.VPSLLD, build.VPSLLQ)(operand.U8(left), src, v.reg(15))
-		}
+		v.shiftLeft(v.reg(15), src, left)
 		v.shiftRight(dst, src, n)
 		build.VPOR(v.reg(15), dst, dst)
 	}
