@@ -138,6 +138,15 @@ func TestOnlyWrongKernelsAreDropped(t *testing.T) {
 	})
 }
 
+func TestContenders(t *testing.T) {
+	solo, wideSolo := &Kernel{Lanes: 1, level: AVX2}, &Kernel{Lanes: 1, level: AVX512}
+	four, eight, wideEight := &Kernel{Lanes: 4, level: AVX2}, &Kernel{Lanes: 8, level: AVX2}, &Kernel{Lanes: 8, level: AVX512}
+	got := contenders([]*Kernel{solo, wideSolo, four, eight, wideEight})
+	if want := []*Kernel{solo, wideSolo, four, wideEight}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestChoose(t *testing.T) {
 	pair, wide := &Kernel{Lanes: 2}, &Kernel{Lanes: 16}
 	p := choose([]*Kernel{pair, wide}, []float64{120, 500}, 100)

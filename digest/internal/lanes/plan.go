@@ -24,7 +24,7 @@ type trial interface {
 // the others. That takes about a quarter of a millisecond.
 func Calibrate(f *Family, kernels []*Kernel) *Plan {
 	t := newTrial(f)
-	kernels = slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool { return !t.agrees(k) })
+	kernels = slices.DeleteFunc(contenders(kernels), func(k *Kernel) bool { return !t.agrees(k) })
 	entrants := append(kernels, nil)
 	costs := slices.Repeat([]float64{math.Inf(1)}, len(entrants))
 	for range 6 { // the least of several tries is free of interruptions
@@ -35,6 +35,15 @@ func Calibrate(f *Family, kernels []*Kernel) *Plan {
 		}
 	}
 	return choose(kernels, costs, costs[len(kernels)])
+}
+
+// contenders leaves out each kernel whose lanes a later instruction set has too, as it
+// would lose. A lone stream's is kept: wide vectors can slow the general registers' work.
+func contenders(kernels []*Kernel) []*Kernel {
+	return slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool {
+		replacesIt := func(other *Kernel) bool { return other.Lanes == k.Lanes && other.level > k.level }
+		return k.Lanes > 1 && slices.ContainsFunc(kernels, replacesIt)
+	})
 }
 
 // choose makes a plan from the time that each kernel, and the single-stream
