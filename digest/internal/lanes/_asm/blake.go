@@ -74,8 +74,9 @@ func (v vectors) thirdRow(s [16]op, iv operand.Mem) {
 }
 
 // rounds runs the four G functions of each step side by side, and leaves the XOR
-// of the state's halves in its first half.
-func (h blake) rounds(v vectors, s [16]op, w []op) {
+// of the state's halves in its first half. It spreads any other work evenly among them.
+func (h blake) rounds(v vectors, s [16]op, w []op, other ...func()) {
+	places, passed, done := 4*len(h.schedule), 0, 0
 	for _, order := range h.schedule {
 		for diagonal := range 2 {
 			each := func(emit func(g int, a, b, c, d op)) {
@@ -101,6 +102,10 @@ func (h blake) rounds(v vectors, s [16]op, w []op) {
 					v.xor(b, b, c)
 					v.rotateRight(b, b, h.rotations[2*half+1])
 				})
+				passed++
+				for ; done*places < passed*len(other); done++ {
+					other[done]()
+				}
 			}
 		}
 	}
@@ -158,6 +163,11 @@ func blake3(sets ...vectors) {
 			v.addWord(left, minusOne)
 			build.VPSRAD(operand.U8(31), left, left)
 		}
+		var early *earlyMessage
+		if v.size == 64 {
+			early = v.newEarlyMessage(args)
+			w = early.words(early.this)
+		}
 		for i := range 8 {
 			v.broadcast(s[i], iv.Offset(4*i))
 		}
@@ -168,7 +178,12 @@ func blake3(sets ...vectors) {
 			build.IMUL3Q(operand.U8(v.lanes()), offset, next)
 			build.ADDQ(args.lane(0), next)
 			prefetch(operand.Mem{Base: next}, block*v.lanes(), chunk*v.lanes())
-			v.load(w, args, offset, nil)
+			var loadNext []func()
+			if early != nil {
+				loadNext = early.advance(args, offset)
+			} else {
+				v.load(w, args, offset, nil)
+			}
 			left, zero := s[8], s[9]
 			v.move(left, args.cell(rowLength))
 			v.broadcast(s[14], blockSize)
@@ -183,7 +198,7 @@ func blake3(sets ...vectors) {
 			v.move(s[12], args.cell(rowCounter))
 			v.move(s[13], args.cell(rowCounterHi))
 			v.thirdRow(s, iv)
-			h.rounds(v, s, w)
+			h.rounds(v, s, w, loadNext...)
 
 			build.CMPQ(address(operand.Mem{Base: offset, Disp: block}).Base, args.cell(rowShortest))
 			build.JB(operand.LabelRef("next"))

@@ -131,9 +131,16 @@ func (v vectors) update(w op, change func(r op)) {
 }
 
 // load reads one block from each lane and transposes them, so that w[i] holds
-// word i of every lane. Inserts from memory put each lane's bytes in the right
-// 128-bit part of a vector; unpacks then transpose within those parts.
+// word i of every lane.
 func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
+	for _, step := range v.loadSteps(w, args, offset, swap) {
+		step()
+	}
+}
+
+// loadSteps is load in pieces, which other code may come between. Inserts from memory put each
+// lane's bytes in the right 128-bit part of a vector; unpacks then transpose within those parts.
+func (v vectors) loadSteps(w []op, args arguments, offset reg.Register, swap op) (steps []func()) {
 	group := 16 / v.word // words, and so lanes, in a 128-bit part
 	span := v.size / 2   // bytes read from a lane at a time
 	pointers := map[int]reg.Register{}
@@ -149,7 +156,7 @@ func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
 				}
 				return block.Offset(at)
 			}
-			v.move(vectorReg(dst, span), from(low))
+			v.move(vectorReg(v.firstReg+dst, span), from(low))
 			if v.size == 64 {
 				build.VINSERTI64X4(operand.U8(1), from(high), v.reg(dst), v.reg(dst))
 			} else {
@@ -158,23 +165,31 @@ func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
 		}
 		out := w[at/v.word:]
 		if v.size == 32 {
-			rows := make([]op, group)
-			for r := range rows {
-				halves(8+r, r, r+group)
-				rows[r] = v.reg(8 + r)
-			}
-			v.transpose(out, rows, swap)
+			steps = append(steps, func() {
+				for r := range group {
+					halves(8+r, r, r+group)
+				}
+				v.transpose(out, v.regs(8, group), swap)
+			})
 			continue
 		}
-		for r := range group {
-			halves(8, r, r+group)
-			halves(9, r+2*group, r+3*group)
-			build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), out[r])
-			build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), out[group+r])
+		rows := out
+		if operand.IsMem(out[0]) {
+			rows = v.regs(0, 2*group)
 		}
-		v.transpose(out, out[:group], swap)
-		v.transpose(out[group:], out[group:2*group], swap)
+		for r := range group {
+			steps = append(steps, func() {
+				halves(8, r, r+group)
+				halves(9, r+2*group, r+3*group)
+				build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), rows[r])
+				build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), rows[group+r])
+			})
+		}
+		steps = append(steps,
+			func() { v.transpose(out, rows[:group], swap) },
+			func() { v.transpose(out[group:], rows[group:2*group], swap) })
 	}
+	return steps
 }
 
 // transpose turns rows into columns within each 128-bit part. out may be rows.
@@ -191,7 +206,7 @@ func (v vectors) transpose(out, rows []op, swap op) {
 	}
 	for i := range rows {
 		r := out[i]
-		if !v.evex {
+		if operand.IsMem(r) {
 			r = rows[i]
 		}
 		if i%2 == 0 {
