@@ -25,12 +25,12 @@ func historyTable(r *report) {
 	row := func(name string, measure func(w workload) string) {
 		r.row(name, func() []string { return []string{measure(tiny(million))} })
 	}
-	row("An idle update, with its speed over the release's", func(w workload) string {
-		t := medians(*rounds, command.time, bothPrograms(func(program string) command {
+	row("An idle update", func(w workload) string {
+		o := contest(*rounds, command.time, programs(func(program string) command {
 			firstSnapshot(program, w.tree).time()
 			return update(program, w.tree)
 		})...)
-		return fmt.Sprintf("%s (%s)", duration(t[0]), multiple(t[1]/t[0]))
+		return o.noting(duration(o.ours))
 	})
 	row("What it writes", func(w workload) string {
 		firstSnapshot(kdigest, w.tree).time()

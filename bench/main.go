@@ -1,5 +1,5 @@
-// Bench measures kdigest against its peers and its last release, and prints the
-// tables of docs/performance.md. Run it with `make bench`.
+// Bench measures kdigest against its peers, and prints the tables of
+// docs/performance.md. Run it with `make bench`.
 package main
 
 import (
@@ -21,21 +21,23 @@ var (
 	dataDir   = flag.String("dir", "build/_bench", "where the workloads are kept; about 5 GB, on a real disk")
 	only      = flag.String("only", "", "measure only the rows whose \"table: name\" matches this regular expression")
 	rounds    = flag.Int("rounds", 5, "how many times to run each command")
-	withPeers = flag.Bool("peers", true, "race the peers too, and not only the release")
+	withPeers = flag.Bool("peers", true, "race the peers")
+	against   = flag.String("against", "", "race this commit too, built from the history; not with -docs")
+	quick     = flag.Bool("quick", false, "take three rounds, each with only the peer that led its trial")
 	docs      = flag.String("docs", "", "rewrite each table that was measured whole in this folder, with the chart and the README above it")
 	mountAt   = flag.String("slow-mount", "", "only serve the slow mount at this directory, until interrupted")
 	profileTo = flag.String("profile", "", "only run kdigest's code on the arguments, and write a CPU profile to this file")
 )
 
-// The two programs are installed copies, like the peers: the linker's own output
-// takes more page faults. They lie in scratch, with whatever they write.
-var scratch, kdigest, release string
+// kdigest is an installed copy, like the peers: the linker's own output takes more
+// page faults. It lies in scratch, with whatever it writes.
+var scratch, kdigest string
 
 var sections = []struct {
 	name    string
 	measure func(*report)
 }{
-	{"machine", machine}, {"jobs", jobsTable}, {"per-core", perCoreTable}, {"one-small", oneSmallTable},
+	{"machine", machine}, {"jobs", jobsTable}, {"lanes", lanesTable}, {"per-core", perCoreTable}, {"one-small", oneSmallTable},
 	{"backups", backupsTable}, {"scrub", scrubTable}, {"history", historyTable}, {"metadata", metadataTable}, {"serial", serialTable}, {"memory", memoryTable},
 }
 
@@ -60,12 +62,21 @@ func run() {
 		return
 	}
 	r := &report{filter: regexp.MustCompile(*only)}
+	if *quick {
+		*rounds = min(*rounds, 3)
+	}
 	if *docs != "" {
+		if *against != "" || !*withPeers {
+			fail("the docs compare with the peers, and with nothing else: -docs cannot go with -against or -peers=false")
+		}
 		r.docs = must(filepath.Abs(*docs))
 	}
 	scratch = must(os.MkdirTemp(*dataDir, "run-"))
 	defer os.RemoveAll(scratch)
-	kdigest, release = install(*program, "kdigest"), install(buildRelease(), "release")
+	kdigest = install(*program, "kdigest")
+	if *against != "" {
+		baseline = install(buildBaseline(*against), "baseline")
+	}
 	check(os.Chdir(*dataDir))
 	pinToTwoCores()
 
@@ -75,14 +86,6 @@ func run() {
 	if r.failures > 0 {
 		fail("%d rows or tables failed", r.failures)
 	}
-}
-
-func buildRelease() string {
-	source := strings.TrimSpace(command{args: []string{"scripts/release-source"}}.output())
-	if _, err := os.Stat(source + "/kdigest"); err != nil {
-		command{args: []string{"make", "-C", source, "kdigest", "COMMIT=release"}}.try(time.Hour)
-	}
-	return source + "/kdigest"
 }
 
 func install(from, name string) string {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// newJob is contest for a job that the release cannot do.
+// newJob is contest for a job that a baseline may not have.
 func newJob(ours, peer command) outcome {
 	times := medians(*rounds, command.time, ours, peer)
 	return outcome{ours: times[0], theirs: times[1], peer: peer.label}

@@ -8,33 +8,31 @@ import (
 	"time"
 )
 
-// An outcome is in seconds.
+// An outcome is in seconds, and 0 for what did not run.
 type outcome struct {
-	ours, released, theirs float64
+	ours, baseline, theirs float64
 	peer                   string
 }
 
-func (o outcome) ratio() float64       { return o.theirs / o.ours }
-func (o outcome) overRelease() float64 { return o.released / o.ours }
+func (o outcome) ratio() float64        { return o.theirs / o.ours }
+func (o outcome) overBaseline() float64 { return o.baseline / o.ours }
 
-// contest takes kdigest, the release and any peers, in that order.
+// contest takes the commands of [programs], and then any peers.
 func contest(rounds int, measure func(command) float64, commands ...command) outcome {
 	times := medians(rounds, measure, commands...)
-	o := outcome{ours: times[0], released: times[1]}
-	for i, peer := range commands[2:] {
-		if i == 0 || times[2+i] < o.theirs {
-			o.theirs, o.peer = times[2+i], peer.label
+	o, firstPeer := outcome{ours: times[0]}, 1
+	if baseline != "" {
+		o.baseline, firstPeer = times[1], 2
+	}
+	for i := firstPeer; i < len(commands); i++ {
+		if i == firstPeer || times[i] < o.theirs {
+			o.theirs, o.peer = times[i], commands[i].label
 		}
 	}
 	return o
 }
 
-// bothPrograms returns a command for kdigest, and the same for the release.
-func bothPrograms(job func(program string) command) []command {
-	return []command{job(kdigest), job(release)}
-}
-
-// A race is kdigest against the release and every peer on one job of hashing.
+// A race is kdigest against every peer on one job of hashing.
 type race struct {
 	algorithm string
 	work      workload
@@ -135,9 +133,13 @@ func (r race) finalists(want []string) (finalists []command, best float64) {
 		fail("no peer finished")
 	}
 	slices.SortFunc(field, func(a, b entrant) int { return cmp.Compare(a.seconds, b.seconds) })
+	places := 2
+	if *quick {
+		places = 1
+	}
 	for i, e := range field {
 		// One run says too little of a short job.
-		if r.repeat > 1 || i < 2 && e.seconds < behind*field[0].seconds {
+		if r.repeat > 1 || i < places && e.seconds < behind*field[0].seconds {
 			finalists = append(finalists, e.command)
 		}
 	}
@@ -145,9 +147,8 @@ func (r race) finalists(want []string) (finalists []command, best float64) {
 }
 
 func (r race) run() outcome {
-	commands := bothPrograms(r.ours)
-	want := digests(commands[0].output())
-	commands[1].mustGive(want)
+	commands := programs(r.ours)
+	want := mustAgree(commands)
 	count := *rounds * max(r.repeat, 1)
 	if *withPeers {
 		finalists, best := r.finalists(want)

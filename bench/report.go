@@ -2,9 +2,11 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // A report prints Markdown as the results come, and publishes each section as it ends.
@@ -21,12 +23,14 @@ type report struct {
 
 func (r *report) section(name string, measure func(*report)) {
 	r.name, r.text, r.filtered = name, "", false
+	began := time.Now()
 	r.try(name, func() {
 		measure(r)
 		r.publish("performance.md", name, r.text)
 	})
 	if r.text != "" {
 		fmt.Println()
+		log.Printf("%s took %v", name, time.Since(began).Round(time.Second))
 	}
 }
 

@@ -10,14 +10,20 @@ import (
 	"github.com/kdigest/kdigest/internal/history"
 )
 
-var outcomeColumns = []string{"kdigest", "Best peer", "Peer", "Over the peer", "Over the release"}
+func outcomeColumns() []string {
+	return withBaseline([]string{"kdigest", "Best peer", "Peer", "Over the peer"}, "Over "+*against)
+}
 
 func (o outcome) cells() []string {
-	return []string{duration(o.ours), duration(o.theirs), o.peer, "**" + multiple(o.ratio()) + "**", multiple(o.overRelease())}
+	return withBaseline([]string{duration(o.ours), duration(o.theirs), o.peer, o.boldRatio()}, multiple(o.overBaseline()))
+}
+
+func (o outcome) boldRatio() string {
+	return "**" + multiple(o.ratio()) + "**"
 }
 
 func jobsTable(r *report) {
-	r.heading(append([]string{"Job"}, outcomeColumns...)...)
+	r.heading(append([]string{"Job"}, outcomeColumns()...)...)
 	var rows []measured
 	row := func(name, caption string, measure func() outcome) {
 		r.row(name, func() []string {
@@ -81,7 +87,7 @@ func firstSnapshot(program, tree string) command {
 
 func idleUpdate() outcome {
 	tree := small().tree
-	commands := bothPrograms(func(program string) command {
+	commands := programs(func(program string) command {
 		firstSnapshot(program, tree).time()
 		return update(program, tree)
 	})
@@ -90,7 +96,7 @@ func idleUpdate() outcome {
 
 func coProcess() outcome {
 	names := small().files[:2000]
-	commands := bothPrograms(func(program string) command { return command{args: []string{program, "sha1", "--files-from", "-"}} })
+	commands := programs(func(program string) command { return command{args: []string{program, "sha1", "--files-from", "-"}} })
 	git := command{label: "git hash-object", args: []string{"git", "hash-object", "--stdin-paths", "--no-filters"}, env: []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(*dataDir)}}
 	return contest(*rounds, func(c command) float64 { return c.latency(names) }, append(commands, git)...)
 }
@@ -101,7 +107,7 @@ func perCoreTable(r *report) {
 		r.row(algorithm, func() (cells []string) {
 			for n := 2; n <= 16; n *= 2 {
 				o := race{algorithm: algorithm, work: images().first(n)}.run()
-				cells = append(cells, fmt.Sprintf("**%s** (%s)", multiple(o.ratio()), multiple(o.overRelease())))
+				cells = append(cells, o.noting(o.boldRatio()))
 			}
 			return cells
 		})
@@ -109,21 +115,18 @@ func perCoreTable(r *report) {
 }
 
 func oneSmallTable(r *report) {
-	r.heading("Size", "kdigest", "coreutils", "rhash", "openssl", "Over the release")
+	r.heading(withBaseline([]string{"Size", "kdigest", "coreutils", "rhash", "openssl"}, "Over "+*against)...)
 	for _, size := range []struct {
 		name          string
 		bytes, repeat int
 	}{{"512 B", 512, 60}, {"64 KiB", 64 << 10, 60}, {"1 MiB", mib, 30}, {"16 MiB", 16 * mib, 6}} {
 		r.row(size.name, func() []string {
 			job := race{algorithm: "sha256", work: one(size.bytes)}
-			commands := append(bothPrograms(job.ours), job.peers()...)
-			want := digests(commands[0].output())
-			for _, c := range commands[1:] {
-				c.mustGive(want)
-			}
+			commands := append(job.peers(), programs(job.ours)...)
+			mustAgree(commands)
 			t := medians(*rounds*size.repeat, command.time, commands...)
-			ours, released, rhash, openssl, coreutils := t[0], t[1], t[2], t[3], t[4]
-			return []string{duration(ours), duration(coreutils), duration(rhash), duration(openssl), multiple(released / ours)}
+			rhash, openssl, coreutils, ours := t[0], t[1], t[2], t[3]
+			return withBaseline([]string{duration(ours), duration(coreutils), duration(rhash), duration(openssl)}, multiple(t[len(t)-1]/ours))
 		})
 	}
 }
@@ -135,9 +138,18 @@ func backupJobs(program, tree string) []command {
 		{args: []string{program, "sha256", "-r", tree, "-o", list}, before: func() { os.Remove(list) }},
 		{args: []string{program, "check", list}},
 		firstSnapshot(program, tree),
-		{args: []string{program, "audit", "--cache", "keep", snapshotOf(program), tree}},
+		cachedAudit(program, tree),
 		update(program, tree),
 	}
+}
+
+// cachedAudit leaves out --cache for a baseline from before that option, which always used the cache.
+func cachedAudit(program, tree string) command {
+	args := []string{program, "audit"}
+	if strings.Contains(command{args: []string{program, "audit", "--help"}}.output(), "--cache") {
+		args = append(args, "--cache", "keep")
+	}
+	return command{args: append(args, snapshotOf(program), tree)}
 }
 
 var backupColumns = []string{"`sha256 -r -o`", "`check`", "first `snapshot`", "`audit --cache keep`", "`snapshot` again"}
@@ -147,9 +159,9 @@ func backupsTable(r *report) {
 	row := func(name string, tree func() string) {
 		r.row(name, func() (cells []string) {
 			dir := tree()
-			t := medians(*rounds, command.time, append(backupJobs(kdigest, dir), backupJobs(release, dir)...)...)
 			for i := range backupColumns {
-				cells = append(cells, fmt.Sprintf("%s (%s)", duration(t[i]), multiple(t[len(backupColumns)+i]/t[i])))
+				o := contest(*rounds, command.time, programs(func(program string) command { return backupJobs(program, dir)[i] })...)
+				cells = append(cells, o.noting(duration(o.ours)))
 			}
 			return cells
 		})
@@ -166,10 +178,10 @@ func peak() string {
 }
 
 func memoryTable(r *report) {
-	r.heading("Job", "kdigest, MiB", "The release, MiB")
+	r.heading(withBaseline([]string{"Job", "kdigest, MiB"}, *against+", MiB")...)
 	row := func(name string, job func(program string) command) {
 		r.row(name, func() (cells []string) {
-			for _, c := range bothPrograms(job) {
+			for _, c := range programs(job) {
 				// A child of this process would count this one's memory as its own.
 				c.args = append([]string{"time", "-o", scratch + "/peak", "-f", "%M"}, c.args...)
 				c.time()
