@@ -21,3 +21,6 @@ func blake3AVX512VL(state *[26][64]byte, data *[16]*byte, size int)
 
 //go:noescape
 func blake3AVX2(state *[26][64]byte, data *[16]*byte, size int)
+
+//go:noescape
+func blake3Long(out *byte, data *byte, low uint32, high uint32)

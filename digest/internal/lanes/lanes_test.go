@@ -114,6 +114,26 @@ func TestRunsOfChunksMatchSingleChunks(t *testing.T) {
 	}
 }
 
+func TestLongRunsMatchSingleChunks(t *testing.T) {
+	if highestLevel() < AVX512 {
+		t.Skip("SKIPPED: this build or CPU has no AVX-512")
+	}
+	const most = 2*longRun + 1
+	all, portable := guarded(t, 128*ChunkSize), &Nodes{Plan: &Plan{Width: 1}}
+	long := &Nodes{Plan: &Plan{Width: 1, longRunsWin: func() bool { return true }}}
+	for _, first := range []uint64{longRunsFrom, 7<<32 + 1, 1<<32 - longRun - 1, 1<<32 - longRun, 1<<32 - longRun + 1, 1<<32 - 1} {
+		for _, count := range []int{longRun - 1, longRun, longRun + 1, 2 * longRun, most} {
+			var got, want [most]CV
+			data := all[len(all)-count*ChunkSize-count%2:] // at the guard, or out of alignment
+			long.Chunks(got[:count], data, first)
+			portable.Chunks(want[:count], data, first)
+			if got != want {
+				t.Errorf("%d chunks from %d: got %x, want %x", count, first, got, want)
+			}
+		}
+	}
+}
+
 func TestOnlyWrongKernelsAreDropped(t *testing.T) {
 	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
 		if !newTrial(f).agrees(k) {

@@ -43,6 +43,10 @@ func (b *Nodes) Chunk(out *CV, chunk *[ChunkSize]byte, length int, number uint64
 
 // Chunks adds a whole leaf from data for each of out, numbered from first.
 func (b *Nodes) Chunks(out []CV, data []byte, first uint64) {
+	for fitsLongRun(len(out), first) && b.Plan.takesLongRuns() {
+		compressLongRun(out, data, first)
+		out, data, first = out[longRun:], data[longRun*ChunkSize:], first+longRun
+	}
 	b.addRun(out, data, node{ChunkSize, first, chunkStart, chunkEnd}, 1)
 }
 

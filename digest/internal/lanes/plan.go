@@ -3,6 +3,7 @@ package lanes
 import (
 	"math"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -12,6 +13,8 @@ type Plan struct {
 	Kernels [Max + 1]*Kernel // nil for the single-stream code
 	Costs   [Max + 1]float64 // nanoseconds for each byte of each lane
 	Width   int              // more lanes than this gain nothing
+
+	longRunsWin func() bool // nil where there are none to try
 }
 
 // A trial puts a family's kernels beside its single-stream code.
@@ -34,7 +37,11 @@ func Calibrate(f *Family, kernels []*Kernel) *Plan {
 			costs[i] = min(costs[i], float64(max(time.Since(start), 1))/float64(size))
 		}
 	}
-	return choose(kernels, costs, costs[len(kernels)])
+	p := choose(kernels, costs, costs[len(kernels)])
+	if k := p.Kernels[Max]; f == BLAKE3 && k != nil && k.level == AVX512 {
+		p.longRunsWin = sync.OnceValue(func() bool { return tryLongRuns(k) })
+	}
+	return p
 }
 
 // contenders leaves out each kernel whose lanes a later instruction set has too, as it
@@ -46,15 +53,15 @@ func contenders(kernels []*Kernel) []*Kernel {
 	})
 }
 
+// margin is what a wider kernel must gain to repay its bookkeeping.
+const margin = 1.05
+
 // choose makes a plan from the time that each kernel, and the single-stream
 // code, takes for a byte.
 func choose(kernels []*Kernel, costs []float64, alone float64) *Plan {
-	const (
-		margin = 1.05 // what a wider kernel must gain to repay its bookkeeping
-		// A kernel with one lane prefetches, and leaves more of the core to its other
-		// thread, and a short trial shows neither.
-		benefit = 0.9
-	)
+	// A kernel with one lane prefetches, and leaves more of the core to its other
+	// thread, and a short trial shows neither.
+	const benefit = 0.9
 	p := &Plan{Width: 1}
 	for busy := 1; busy <= Max; busy++ {
 		best := 1 / alone
@@ -75,13 +82,18 @@ func choose(kernels []*Kernel, costs []float64, alone float64) *Plan {
 	return p
 }
 
-func newTrial(f *Family) trial {
-	noise := make([]byte, 2048)
+func newNoise(size int) []byte {
+	noise := make([]byte, size)
 	x := uint32(1)
 	for i := range noise {
 		x = x*1664525 + 1013904223
 		noise[i] = byte(x >> 24)
 	}
+	return noise
+}
+
+func newTrial(f *Family) trial {
+	noise := newNoise(2048)
 	if f == BLAKE3 {
 		return &nodeTrial{noise: noise}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math/big"
+	"slices"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -51,10 +52,8 @@ func blakeIV(word int) (iv []uint64) {
 
 // blakeState returns the homes of the sixteen words. AVX2 has sixteen registers and
 // needs the last to rotate, so one word of the third row lives on the stack.
-func (v vectors) blakeState() (s [16]op) {
-	for i := range s {
-		s[i] = v.reg(i)
-	}
+func (v vectors) blakeState() []op {
+	s := v.regs(0, 16)
 	if !v.evex {
 		s[15], s[11] = s[11], v.aligned(1)
 	}
@@ -62,7 +61,7 @@ func (v vectors) blakeState() (s [16]op) {
 }
 
 // thirdRow starts those words from the IV. Register 15 is lost.
-func (v vectors) thirdRow(s [16]op, iv operand.Mem) {
+func (v vectors) thirdRow(s []op, iv operand.Mem) {
 	for i, home := range s[8:12] {
 		if operand.IsMem(home) {
 			v.broadcast(v.reg(15), iv.Offset(i*v.word))
@@ -75,23 +74,28 @@ func (v vectors) thirdRow(s [16]op, iv operand.Mem) {
 
 // rounds runs the four G functions of each step side by side, and leaves the XOR
 // of the state's halves in its first half. It spreads any other work evenly among them.
-func (h blake) rounds(v vectors, s [16]op, w []op, other ...func()) {
+// state and w have sixteen words for each group of lanes.
+func (h blake) rounds(v vectors, state, w []op, other ...func()) {
 	places, passed, done := 4*len(h.schedule), 0, 0
 	for _, order := range h.schedule {
 		for diagonal := range 2 {
-			each := func(emit func(g int, a, b, c, d op)) {
-				for g := range 4 {
-					emit(g, s[g], s[4+(g+diagonal)%4], s[8+(g+2*diagonal)%4], s[12+(g+3*diagonal)%4])
-				}
-			}
 			for half := range 2 {
-				each(func(g int, a, b, _, d op) {
-					v.add(a, a, w[order[8*diagonal+2*g+half]])
+				each := func(emit func(word, a, b, c, d op)) {
+					for first := 0; first < len(state); first += 16 {
+						s := state[first:]
+						for g := range 4 {
+							word := w[first+order[8*diagonal+2*g+half]]
+							emit(word, s[g], s[4+(g+diagonal)%4], s[8+(g+2*diagonal)%4], s[12+(g+3*diagonal)%4])
+						}
+					}
+				}
+				each(func(word, a, b, _, d op) {
+					v.add(a, a, word)
 					v.add(a, a, b)
 					v.xor(d, d, a)
 					v.rotateRight(d, d, h.rotations[2*half])
 				})
-				each(func(_ int, _, b, c, d op) {
+				each(func(_, _, b, c, d op) {
 					if operand.IsMem(c) {
 						v.add(v.reg(15), d, c)
 						v.move(c, v.reg(15))
@@ -109,8 +113,10 @@ func (h blake) rounds(v vectors, s [16]op, w []op, other ...func()) {
 			}
 		}
 	}
-	for i := range 8 {
-		v.xor(s[i], s[i], s[8+i])
+	for s := range slices.Chunk(state, 16) {
+		for i := range 8 {
+			v.xor(s[i], s[i], s[8+i])
+		}
 	}
 }
 
@@ -163,11 +169,6 @@ func blake3(sets ...vectors) {
 			v.addWord(left, minusOne)
 			build.VPSRAD(operand.U8(31), left, left)
 		}
-		var early *earlyMessage
-		if v.size == 64 {
-			early = v.newEarlyMessage(args)
-			w = early.words(early.this)
-		}
 		for i := range 8 {
 			v.broadcast(s[i], iv.Offset(4*i))
 		}
@@ -178,12 +179,7 @@ func blake3(sets ...vectors) {
 			build.IMUL3Q(operand.U8(v.lanes()), offset, next)
 			build.ADDQ(args.lane(0), next)
 			prefetch(operand.Mem{Base: next}, block*v.lanes(), chunk*v.lanes())
-			var loadNext []func()
-			if early != nil {
-				loadNext = early.advance(args, offset)
-			} else {
-				v.load(w, args, offset, nil)
-			}
+			v.load(w, args, offset, nil)
 			left, zero := s[8], s[9]
 			v.move(left, args.cell(rowLength))
 			v.broadcast(s[14], blockSize)
@@ -198,7 +194,7 @@ func blake3(sets ...vectors) {
 			v.move(s[12], args.cell(rowCounter))
 			v.move(s[13], args.cell(rowCounterHi))
 			v.thirdRow(s, iv)
-			h.rounds(v, s, w, loadNext...)
+			h.rounds(v, s, w)
 
 			build.CMPQ(address(operand.Mem{Base: offset, Disp: block}).Base, args.cell(rowShortest))
 			build.JB(operand.LabelRef("next"))
@@ -213,23 +209,24 @@ func blake3(sets ...vectors) {
 			}
 			build.Label("next")
 		})
-		v.storeByLane(args)
+		v.storeByLane(args.cell(rowOutput), func(i int) op { return args.cell(i) })
 		build.VZEROUPPER()
 		build.RET()
 	}
+	blake3Long(sets[0], h, constants)
 }
 
-// storeByLane copies the first eight rows to rowOutput, each lane's words together.
-func (v vectors) storeByLane(args arguments) {
+// storeByLane stores eight words of each lane together.
+func (v vectors) storeByLane(to operand.Mem, word func(i int) op) {
 	for half := range 2 {
 		rows := make([]op, 4)
 		for i := range rows {
 			rows[i] = v.reg(i)
-			v.move(rows[i], args.cell(4*half+i))
+			v.move(rows[i], word(4*half+i))
 		}
 		v.transpose(rows, rows, nil)
 		for lane := range v.lanes() {
-			v.extract(args.cell(rowOutput).Offset(32*lane+16*half), lane%4, lane/4)
+			v.extract(to.Offset(32*lane+16*half), lane%4, lane/4)
 		}
 	}
 }

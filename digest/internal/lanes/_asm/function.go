@@ -37,6 +37,7 @@ const fewAhead = 1024
 type arguments struct {
 	state, data, size reg.Register
 	firstLane         int
+	stride            int // if not 0, data is the first lane's bytes, and the others' follow this far apart
 }
 
 func declare(name string) arguments {
@@ -53,6 +54,9 @@ func declare(name string) arguments {
 func (a arguments) cell(i int) operand.Mem { return operand.Mem{Base: a.state, Disp: i * rowSize} }
 
 func (a arguments) lane(i int) reg.Register {
+	if a.stride != 0 {
+		return address(operand.Mem{Base: a.data, Disp: a.stride * (a.firstLane + i)}).Base
+	}
 	p := build.GP64()
 	build.MOVQ(operand.Mem{Base: a.data, Disp: 8 * (a.firstLane + i)}, p)
 	return p
@@ -131,16 +135,9 @@ func (v vectors) update(w op, change func(r op)) {
 }
 
 // load reads one block from each lane and transposes them, so that w[i] holds
-// word i of every lane.
+// word i of every lane. Inserts from memory put each lane's bytes in the right
+// 128-bit part of a vector; unpacks then transpose within those parts.
 func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
-	for _, step := range v.loadSteps(w, args, offset, swap) {
-		step()
-	}
-}
-
-// loadSteps is load in pieces, which other code may come between. Inserts from memory put each
-// lane's bytes in the right 128-bit part of a vector; unpacks then transpose within those parts.
-func (v vectors) loadSteps(w []op, args arguments, offset reg.Register, swap op) (steps []func()) {
 	group := 16 / v.word // words, and so lanes, in a 128-bit part
 	span := v.size / 2   // bytes read from a lane at a time
 	pointers := map[int]reg.Register{}
@@ -165,12 +162,10 @@ func (v vectors) loadSteps(w []op, args arguments, offset reg.Register, swap op)
 		}
 		out := w[at/v.word:]
 		if v.size == 32 {
-			steps = append(steps, func() {
-				for r := range group {
-					halves(8+r, r, r+group)
-				}
-				v.transpose(out, v.regs(8, group), swap)
-			})
+			for r := range group {
+				halves(8+r, r, r+group)
+			}
+			v.transpose(out, v.regs(8, group), swap)
 			continue
 		}
 		rows := out
@@ -178,18 +173,14 @@ func (v vectors) loadSteps(w []op, args arguments, offset reg.Register, swap op)
 			rows = v.regs(0, 2*group)
 		}
 		for r := range group {
-			steps = append(steps, func() {
-				halves(8, r, r+group)
-				halves(9, r+2*group, r+3*group)
-				build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), rows[r])
-				build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), rows[group+r])
-			})
+			halves(8, r, r+group)
+			halves(9, r+2*group, r+3*group)
+			build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), rows[r])
+			build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), rows[group+r])
 		}
-		steps = append(steps,
-			func() { v.transpose(out, rows[:group], swap) },
-			func() { v.transpose(out[group:], rows[group:2*group], swap) })
+		v.transpose(out, rows[:group], swap)
+		v.transpose(out[group:], rows[group:2*group], swap)
 	}
-	return steps
 }
 
 // transpose turns rows into columns within each 128-bit part. out may be rows.

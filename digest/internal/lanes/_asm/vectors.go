@@ -102,7 +102,7 @@ func (v vectors) copy(dst, src op) {
 func (v vectors) insert(r, part int, m operand.Mem) {
 	switch {
 	case part == 0:
-		v.move(vectorReg(r, 16), m)
+		v.move(vectorReg(v.firstReg+r, 16), m)
 	case v.evex:
 		build.VINSERTI32X4(operand.U8(part), m, v.reg(r), v.reg(r))
 	default:
@@ -114,7 +114,7 @@ func (v vectors) insert(r, part int, m operand.Mem) {
 func (v vectors) extract(m operand.Mem, r, part int) {
 	switch {
 	case part == 0:
-		v.move(m, vectorReg(r, 16))
+		v.move(m, vectorReg(v.firstReg+r, 16))
 	case v.evex:
 		build.VEXTRACTI32X4(operand.U8(part), v.reg(r), m)
 	default:
