@@ -34,6 +34,7 @@ type Nodes struct {
 	out               [Max]*CV
 	n                 int
 	shortest, longest int
+	touched           byte // keeps the compiler from dropping touchNext's read
 }
 
 // Chunk adds the leaf with that number. Zeros follow its length bytes.
@@ -44,6 +45,7 @@ func (b *Nodes) Chunk(out *CV, chunk *[ChunkSize]byte, length int, number uint64
 // Chunks adds a whole leaf from data for each of out, numbered from first.
 func (b *Nodes) Chunks(out []CV, data []byte, first uint64) {
 	for fitsLongRun(len(out), first) && b.Plan.takesLongRuns() {
+		b.touchNext(data, longRun*ChunkSize)
 		compressLongRun(out, data, first)
 		out, data, first = out[longRun:], data[longRun*ChunkSize:], first+longRun
 	}
@@ -77,6 +79,7 @@ func (b *Nodes) addRun(out []CV, data []byte, n node, step uint64) {
 		count := 1
 		if b.n == 0 && k != nil && len(out) >= k.Lanes {
 			count = k.Lanes
+			b.touchNext(data, count*n.length)
 			b.runAlike(k, out[:count], data, n, step)
 		} else {
 			b.add(&out[0], &data[:n.length][0], n)
@@ -84,6 +87,10 @@ func (b *Nodes) addRun(out []CV, data []byte, n node, step uint64) {
 		out, data, n.counter = out[count:], data[count*n.length:], n.counter+uint64(count)*step
 	}
 }
+
+// touchNext reads the first byte of the run after the one of that size which data begins with.
+// The kernels prefetch it, and a prefetch does nothing until a mapped page has had its fault.
+func (b *Nodes) touchNext(data []byte, size int) { b.touched = data[min(size, len(data)-1)] }
 
 func (b *Nodes) runAlike(k *Kernel, out []CV, data []byte, n node, step uint64) {
 	rows := &b.state.rows
