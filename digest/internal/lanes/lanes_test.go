@@ -3,7 +3,12 @@ package lanes
 import (
 	"bytes"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -134,6 +139,35 @@ func TestLongRunsMatchSingleChunks(t *testing.T) {
 	}
 }
 
+// A file that is cut short under its mapping raises SIGBUS in a kernel, whose frame the
+// runtime must be able to unwind.
+func TestFaultsInKernelsBecomePanics(t *testing.T) {
+	const size = 64 << 10 // a multiple of any page size
+	file, err := os.Create(filepath.Join(t.TempDir(), "short"))
+	must(err)
+	defer file.Close()
+	must(file.Truncate(size))
+	mapping, err := unix.Mmap(int(file.Fd()), 0, 2*size, unix.PROT_READ, unix.MAP_SHARED)
+	must(err)
+	defer unix.Munmap(mapping)
+	mustFault := func(t *testing.T, run func()) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+		defer func() {
+			cause := recover()
+			if err, ok := cause.(runtime.Error); !ok || !strings.Contains(err.Error(), "invalid memory address") {
+				t.Errorf("got %v, want a fault", cause)
+			}
+		}()
+		run()
+	}
+	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
+		mustFault(t, func() { runner(f, k)(mapping[size-ChunkSize:], 0, 16*ChunkSize) })
+	})
+	if highestLevel() == AVX512 {
+		mustFault(t, func() { compressLongRun(make([]CV, longRun), mapping[size-ChunkSize:], 0) })
+	}
+}
+
 func TestOnlyWrongKernelsAreDropped(t *testing.T) {
 	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
 		if !newTrial(f).agrees(k) {
@@ -212,6 +246,25 @@ func BenchmarkKernels(b *testing.B) {
 					}
 				})
 			}
+		}
+	}
+}
+
+// BenchmarkEightBlocks is short enough for model-arm64 to trace every instruction.
+func BenchmarkEightBlocks(b *testing.B) {
+	const size = 8 * 64
+	data := make([]byte, Max*size)
+	for _, f := range []*Family{MD5, SHA1, SHA256} {
+		for _, k := range append([]*Kernel{nil}, f.Kernels(AVX512)...) {
+			name := "single x1"
+			if k != nil {
+				name = k.Name
+			}
+			b.Run(f.Name+"/"+name, func(b *testing.B) {
+				for run := runner(f, k); b.Loop(); {
+					run(data, size, size)
+				}
+			})
 		}
 	}
 }
