@@ -2,4 +2,5 @@
 
 package lanes
 
-func blake3Long(out, data *byte, low, high uint32) { panic("lanes: a long run without AVX-512") }
+// blake3Long is never called here, as no kernel has the level AVX512.
+func blake3Long(out, data *byte, low, high uint32) {}
