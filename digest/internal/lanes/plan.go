@@ -3,6 +3,7 @@ package lanes
 import (
 	"math"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -12,6 +13,8 @@ type Plan struct {
 	Kernels [Max + 1]*Kernel // nil for the single-stream code
 	Costs   [Max + 1]float64 // nanoseconds for each byte of each lane
 	Width   int              // more lanes than this gain nothing
+
+	longRunsWin func() bool // nil where there are none to try
 }
 
 // A trial puts a family's kernels beside its single-stream code.
@@ -24,7 +27,7 @@ type trial interface {
 // the others. That takes about a quarter of a millisecond.
 func Calibrate(f *Family, kernels []*Kernel) *Plan {
 	t := newTrial(f)
-	kernels = slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool { return !t.agrees(k) })
+	kernels = slices.DeleteFunc(contenders(kernels), func(k *Kernel) bool { return !t.agrees(k) })
 	entrants := append(kernels, nil)
 	costs := slices.Repeat([]float64{math.Inf(1)}, len(entrants))
 	for range 6 { // the least of several tries is free of interruptions
@@ -34,18 +37,31 @@ func Calibrate(f *Family, kernels []*Kernel) *Plan {
 			costs[i] = min(costs[i], float64(max(time.Since(start), 1))/float64(size))
 		}
 	}
-	return choose(kernels, costs, costs[len(kernels)])
+	p := choose(kernels, costs, costs[len(kernels)])
+	if k := p.Kernels[Max]; f == BLAKE3 && k != nil && k.level == AVX512 {
+		p.longRunsWin = sync.OnceValue(func() bool { return tryLongRuns(k) })
+	}
+	return p
 }
+
+// contenders leaves out each kernel whose lanes a later instruction set has too, as it
+// would lose. A lone stream's is kept: wide vectors can slow the general registers' work.
+func contenders(kernels []*Kernel) []*Kernel {
+	return slices.DeleteFunc(slices.Clone(kernels), func(k *Kernel) bool {
+		replacesIt := func(other *Kernel) bool { return other.Lanes == k.Lanes && other.level > k.level }
+		return k.Lanes > 1 && slices.ContainsFunc(kernels, replacesIt)
+	})
+}
+
+// margin is what a wider kernel must gain to repay its bookkeeping.
+const margin = 1.05
 
 // choose makes a plan from the time that each kernel, and the single-stream
 // code, takes for a byte.
 func choose(kernels []*Kernel, costs []float64, alone float64) *Plan {
-	const (
-		margin = 1.05 // what a wider kernel must gain to repay its bookkeeping
-		// A kernel with one lane prefetches, and leaves more of the core to its other
-		// thread, and a short trial shows neither.
-		benefit = 0.9
-	)
+	// A kernel with one lane prefetches, and leaves more of the core to its other
+	// thread, and a short trial shows neither.
+	const benefit = 0.9
 	p := &Plan{Width: 1}
 	for busy := 1; busy <= Max; busy++ {
 		best := 1 / alone
@@ -66,13 +82,18 @@ func choose(kernels []*Kernel, costs []float64, alone float64) *Plan {
 	return p
 }
 
-func newTrial(f *Family) trial {
-	noise := make([]byte, 2048)
+func newNoise(size int) []byte {
+	noise := make([]byte, size)
 	x := uint32(1)
 	for i := range noise {
 		x = x*1664525 + 1013904223
 		noise[i] = byte(x >> 24)
 	}
+	return noise
+}
+
+func newTrial(f *Family) trial {
+	noise := newNoise(2048)
 	if f == BLAKE3 {
 		return &nodeTrial{noise: noise}
 	}
