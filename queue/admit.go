@@ -20,8 +20,8 @@ type volume struct {
 	disk.Policy
 	dev uint64
 
-	judged sync.Once
-	gate   *disk.Gate // if it lies on a hard disk
+	judged   sync.Once
+	hardDisk *hardDisk // if it lies on one
 }
 
 // noVolume is where pipes, sockets and terminals lie.
@@ -50,23 +50,15 @@ func (w *worker) volumeOf(f *file) *volume {
 
 // An admission is the places that a file holds.
 type admission struct {
-	link      *link      // set if it reads for its other names too
-	streaming bool       // it is among its worker's streaming files
-	gate      *disk.Gate // set while it is in line or inside
-	inside    bool
+	link      *link // set if it reads for its other names too
+	streaming bool  // it is among its worker's streaming files
 }
 
 func (f *file) withdraw() {
-	switch {
-	case f.inside:
-		f.gate.Leave(f.amount())
-	case f.gate != nil:
-		f.gate.Withdraw(f.seq)
-	}
 	if f.link != nil {
 		f.w.shared.publish(f.link, &f.Result)
+		f.w.unblocked = true
 	}
-	f.w.unblocked = f.w.unblocked || f.gate != nil || f.link != nil
 	f.admission = admission{}
 }
 
@@ -84,7 +76,7 @@ func (f *file) shareLink() {
 	case f.plan.large:
 		f.phase = awaitingRoom
 	default:
-		f.phase = awaitingDisk
+		f.phase = starting
 	}
 }
 
@@ -98,39 +90,9 @@ func (w *worker) admitLongest() (admitted bool) {
 				longest = f
 			}
 		}
-		longest.streaming, longest.phase, admitted = true, awaitingDisk, true
+		longest.streaming, longest.phase, admitted = true, starting, true
 	}
 	return admitted
-}
-
-// enterDisk lets a file start once its hard disk, if it needs one, is free.
-func (f *file) enterDisk() {
-	if f.gate == nil {
-		f.gate = f.gateNeeded()
-	}
-	if f.gate != nil {
-		f.inside = f.gate.Enter(f.seq, f.amount())
-		if !f.inside {
-			return
-		}
-		f.plan.onHardDisk()
-		f.w.kernel.AdviseSequential(f.fd)
-	}
-	f.phase = starting
-}
-
-func (f *file) gateNeeded() *disk.Gate {
-	w, v := f.w, f.volume
-	// A job of one small file should not pay for a look at the hardware.
-	maybeOnlyFile := f.seq == 0 && !f.plan.large
-	if w.Depth > 0 || f.stat.Size == 0 || maybeOnlyFile {
-		return nil
-	}
-	v.judged.Do(func() { v.gate = w.shared.gate(w.kernel.HardDisk(f.fd, v.dev)) })
-	if v.gate != nil && (w.Cache.bypasses() || len(disk.Uncached(f.fd, f.scope())) > 0) {
-		return v.gate
-	}
-	return nil
 }
 
 func (f *file) readAhead() readAhead {
@@ -138,7 +100,7 @@ func (f *file) readAhead() readAhead {
 	a := readAhead{blocks: 2 + f.feed.lag, lent: len(f.feed.lent), files: w.census.streaming}
 	switch {
 	case !w.reader.pace.allowsBig():
-	case f.plan.piped(), direct && f.amount() > smallChunk:
+	case f.plan.piped(), (direct || f.need == seeks) && f.amount() > smallChunk:
 		a.big = true
 	case f.plan.large:
 		a.big = f.feed.elsewhere || huge && w.census.streaming <= 2

@@ -28,6 +28,9 @@ func (e *extent) read(i int) *read { return &e.reads[(e.first+i)%maxAhead] }
 // left is how many bytes it is expected to deliver yet.
 func (e *extent) left() int64 { return cmp.Or(e.limit, e.size) - e.pos }
 
+// requestedAll reports whether a read has been made for each of those bytes.
+func (e *extent) requestedAll() bool { return e.ahead >= cmp.Or(e.limit, e.size) }
+
 func (e *extent) resting() bool { return e.used == 0 }
 
 // skipTo moves a resting extent past bytes that were had some other way.

@@ -15,9 +15,9 @@ const (
 	opening            // its open is in flight
 	identifying        // and its stat
 	awaitingTurn       // a stream: for earlier jobs, which may be reading the same one
+	awaitingDisk       // for the files before it on a hard disk
 	awaitingLink       // for another name of the same data
 	awaitingRoom       // large: for a place among those streaming
-	awaitingDisk       // for a hard disk's gate
 	starting           // about to take sinks
 	preparing          // for the page cache to be dealt with
 	reading
@@ -25,6 +25,7 @@ const (
 	summing   // for the digests
 	draining  // for all that is in flight, on the way to release
 	starved   // for a descriptor
+	setAside  // its task is with a hard disk's elevator
 	finished
 )
 
@@ -36,6 +37,7 @@ type file struct {
 	phase phase
 	then  phase // what follows draining
 	retries
+	diskUse
 	attempt
 
 	// These keep their memory from task to task.
@@ -95,11 +97,11 @@ func (f *file) step() (moved bool) {
 			f.identify()
 		case awaitingTurn:
 			f.takeTurn()
+		case awaitingDisk:
+			f.awaitDisk()
 		case awaitingLink:
 			f.shareLink()
 		case awaitingRoom: // the worker chooses among those that wait
-		case awaitingDisk:
-			f.enterDisk()
 		case starting:
 			f.start()
 		case preparing:
@@ -135,7 +137,7 @@ func (f *file) awaitStat(into *sysio.FileStat, next phase) {
 }
 
 // leave ends an attempt. Once everything is given back, the file goes on from a phase:
-// finished, or one that [file.startOver] has chosen. For identifying, it stays open.
+// finished, setAside, or one that [file.startOver] has chosen. For identifying, it stays open.
 func (f *file) leave(then phase) { f.phase, f.then, f.destination = draining, then, nil }
 
 func (f *file) fail(action string, err error) {
@@ -163,6 +165,7 @@ func (f *file) drain() {
 	case f.phase != finished:
 		f.beginAttempt()
 	case f.part == nil:
+		f.leaveDisk()
 		f.report()
 	}
 }

@@ -33,7 +33,7 @@ func (k *fakeKernel) IsCached(fd int, offset int64) bool {
 
 func (k *fakeKernel) refuses(call string) bool { return k.refuse != nil && k.refuse(call) }
 
-func (k *fakeKernel) HardDisk(int, uint64) string {
+func (k *fakeKernel) HardDisk(disk.Kind, int, uint64) string {
 	if k.rotates {
 		return "sda"
 	}

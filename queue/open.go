@@ -93,6 +93,7 @@ func (f *file) identify() {
 		f.identifyStored()
 	default:
 		f.volume, f.remote, f.stat.Size, f.phase = &noVolume, false, 0, awaitingTurn
+		f.leaveDisk()
 		f.makePlan()
 	}
 }
@@ -112,7 +113,7 @@ func (f *file) identifyStored() {
 	if f.plan.seekable() && f.span != wholeFile {
 		f.place()
 	}
-	f.phase = awaitingLink
+	f.phase = awaitingDisk
 }
 
 func (f *file) makePlan() {

@@ -142,10 +142,10 @@ func (p *plan) allow(t technique, allowed bool) {
 
 func (p *plan) forbid(t technique) { p.allowed &^= t }
 
-// onHardDisk narrows a plan to one run of reads, which the disk's gate can see.
+// onHardDisk narrows a plan to one run of reads, on the worker that has the disk.
 func (p *plan) onHardDisk() {
 	p.source = min(p.source, fromOffsets)
-	p.forbid(splitTree)
+	p.forbid(moveWorker | splitTree)
 }
 
 // hashedElsewhere narrows it for a sink on another thread, whose state the worker cannot

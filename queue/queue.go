@@ -11,6 +11,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 	"golang.org/x/time/rate"
 )
@@ -36,15 +37,30 @@ const (
 
 func (c Cache) bypasses() bool { return c == BypassCache || c == BypassAndSpareCache }
 
+// Disk says what the storage is. The uncached files of a hard disk are read in the order in
+// which they lie on it, which changes nothing in the results or their order.
+type Disk int
+
+const (
+	AutoDisk   = Disk(disk.Detect)     // what Linux says of each device
+	HardDisk   = Disk(disk.Rotating)   // each device has a head that must seek
+	SolidState = Disk(disk.SolidState) // none has
+)
+
 // Options tune a run. The zero value suits most.
 type Options struct {
 	// Jobs is how many cores to hash on. The default is GOMAXPROCS. Small files go
 	// fastest when GOMAXPROCS is two higher, for the two iterators.
 	Jobs int
-	// Depth is how many files to keep in flight. By default each device decides.
+	// Depth is how many files to keep in flight. By default each device decides. With
+	// one, files are begun in the order of the jobs, whatever Disk says.
 	Depth int
 	IO    IO
 	Cache Cache
+	Disk  Disk
+	// Backlog is about how many files may be waiting for hard disks, to be overtaken by later
+	// ones. More make for shorter seeks. The default is 32,768, which is also the most.
+	Backlog int
 	// Limit, if set, paces the reads, with a token for each byte. Runs may share one.
 	Limit *rate.Limiter
 	// Stable reads a file again if its size or times change while it is read. For a local

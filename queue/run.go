@@ -44,6 +44,7 @@ type run struct {
 	demand                     demand     // of all the jobs so far
 	stations                   []*station // nil until the first job that reads a file
 	balancer                   balancer
+	disks                      hardDisks
 	turnWanted                 bool // a stream is waiting for ready to reach it
 }
 

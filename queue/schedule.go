@@ -14,6 +14,7 @@ type station struct {
 	waker     *sysio.Waker
 	started   bool
 	wantsWork bool    // it is waiting, with room for tasks
+	lookingUp bool    // it is opening files, or has room to
 	long      int     // how many long files it has, counting inbox
 	holding   int     // how many of its files will close a descriptor some time
 	inbox     []*file // handed over by others
@@ -72,6 +73,7 @@ func (w *worker) exchange() bool {
 	s.long, s.holding, s.wantsWork = long, w.census.holding+len(w.closer.inFlight), false
 	w.takeInbox()
 	w.fit(r.demand)
+	w.serveDisks()
 	for ; r.claimed < r.tail; r.claimed++ {
 		if t := r.tasks.at(r.claimed); !t.done {
 			if !w.hasRoom() {
@@ -112,9 +114,10 @@ func (w *worker) takeInbox() {
 	w.station.inbox = nil
 }
 
-func (w *worker) hasRoom() bool {
-	return len(w.files)+len(w.closer.inFlight) < w.depth && w.census.crowded == 0
-}
+// hasRoom reports whether the worker may claim a task. The lock is held.
+func (w *worker) hasRoom() bool { return w.belowDepth() && w.census.crowded == 0 && !w.disks.full }
+
+func (w *worker) belowDepth() bool { return len(w.files)+len(w.closer.inFlight) < w.depth }
 
 // wait sleeps until an operation completes, or another goroutine has something for it.
 func (w *worker) wait() error {

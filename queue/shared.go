@@ -15,11 +15,11 @@ import (
 type sharedFiles struct {
 	streamsRead atomic.Uint64
 
-	mu      sync.Mutex
-	volumes map[volumeID]*volume
-	gates   map[string]*disk.Gate // by hard disk
-	links   map[sysio.FileID]*link
-	streams map[sysio.FileID]uint64 // the value of streamsRead after each was last read
+	mu        sync.Mutex
+	volumes   map[volumeID]*volume
+	hardDisks map[string]*hardDisk
+	links     map[sysio.FileID]*link
+	streams   map[sysio.FileID]uint64 // the value of streamsRead after each was last read
 }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
@@ -43,14 +43,14 @@ func (s *sharedFiles) volume(id volumeID, judge func() disk.Policy) *volume {
 	return v
 }
 
-// gate returns the one gate of a hard disk, or nil for "".
-func (s *sharedFiles) gate(hardDisk string) *disk.Gate {
+// hardDisk returns the one of that name, or nil for "".
+func (s *sharedFiles) hardDisk(name string) *hardDisk {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if hardDisk != "" && s.gates[hardDisk] == nil {
-		put(&s.gates, hardDisk, new(disk.Gate))
+	if name != "" && s.hardDisks[name] == nil {
+		put(&s.hardDisks, name, new(hardDisk))
 	}
-	return s.gates[hardDisk]
+	return s.hardDisks[name]
 }
 
 // A link is the result for data with several names, from the first to be opened.
@@ -89,6 +89,13 @@ func (s *sharedFiles) consult(stat sysio.FileStat, r *Result) (first *link, wait
 		}
 	}
 	return first, wait
+}
+
+// hasLink reports whether another name of a file has been read, or is being.
+func (s *sharedFiles) hasLink(id sysio.FileID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.links[id] != nil
 }
 
 // publish lets the other names of a file go on: with its digests if it has any, and

@@ -23,6 +23,7 @@ type starvation struct {
 // starve parks a file that found no descriptor for itself or for a socket.
 func (f *file) starve(err error) {
 	w := f.w
+	f.leaveDisk()
 	w.hasher.emptyPools()
 	w.depth = max(w.depth*3/4, 1)
 	f.chance = w.chances

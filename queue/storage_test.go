@@ -136,10 +136,10 @@ func TestDropWithoutDirectReads(t *testing.T) {
 	}
 }
 
-func TestVolumesOfOneDiskShareAGate(t *testing.T) {
+func TestVolumesShareTheirHardDisk(t *testing.T) {
 	var s sharedFiles
-	if first := s.gate("sda"); first == nil || first != s.gate("sda") || first == s.gate("sdb") || s.gate("") != nil {
-		t.Errorf("the gates are %v", s.gates)
+	if first := s.hardDisk("sda"); first == nil || first != s.hardDisk("sda") || first == s.hardDisk("sdb") || s.hardDisk("") != nil {
+		t.Errorf("the disks are %v", s.hardDisks)
 	}
 	mount := s.volume(volumeID{7, unix.S_IFREG}, func() disk.Policy { return disk.Policy{} })
 	if device := s.volume(volumeID{7, unix.S_IFBLK}, disk.DevicePolicy); mount.Ring || !device.Ring {

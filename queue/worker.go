@@ -39,13 +39,15 @@ type worker struct {
 	files     []*file
 	unused    []*file
 	census    census
-	finished  []*task // not yet published
-	unblocked bool    // something happened that another file may be waiting for
+	finished  []*task     // not yet published
+	aside     []asideFile // likewise
+	unblocked bool        // something happened that another file may be waiting for
 }
 
 // A census counts a worker's files by what they are doing.
 type census struct {
 	long, leaving, mapped int
+	lookingUp             int // not yet open
 	streaming             int // large, and being read
 	crowded               int // waiting for a place among those
 	queued                int // waiting for their turn
@@ -62,6 +64,7 @@ func (c *census) count(f *file) {
 	add(&c.long, f.long())
 	add(&c.leaving, f.destination != nil)
 	add(&c.mapped, f.plan.mapped())
+	add(&c.lookingUp, f.phase <= identifying)
 	add(&c.streaming, f.streaming)
 	add(&c.crowded, f.phase == awaitingRoom)
 	add(&c.queued, f.phase == awaitingTurn)
@@ -200,7 +203,7 @@ func (w *worker) stepAll() (moved bool) {
 		} else {
 			moved = f.step() || moved
 		}
-		if f.phase == finished {
+		if f.phase == finished || f.phase == setAside {
 			w.unused = append(w.unused, f)
 			return true
 		}
@@ -219,7 +222,8 @@ func (w *worker) newFile(t *task, seq uint64) *file {
 	if !ok {
 		f = new(file)
 	}
-	f.task, f.w, f.seq, f.phase, f.retries = t, w, seq, unopened, retries{}
+	f.task, f.w, f.seq, f.phase = t, w, seq, unopened
+	f.retries, f.diskUse = retries{}, diskUse{}
 	f.beginAttempt()
 	return f
 }

@@ -23,7 +23,7 @@ type command struct {
 type example struct{ line, does string }
 
 func readOptions() []*option {
-	return []*option{optJSON, optStats, optProgress, optNoProgress, optKeyFile, optJobs, optDepth, optLimit, optCache, optBackend, optIO}
+	return []*option{optJSON, optStats, optProgress, optNoProgress, optKeyFile, optJobs, optDepth, optLimit, optCache, optDisk, optBackend, optIO}
 }
 
 func (c *command) readOptions() []*option {

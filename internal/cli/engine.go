@@ -15,6 +15,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/cli/console"
 	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/limits"
 	"github.com/kdigest/kdigest/internal/linux/throttle"
 	"github.com/kdigest/kdigest/internal/listing"
@@ -43,6 +44,12 @@ func (in *invocation) configure() error {
 		if err := choose(in.io, ioPaths, &in.queue.IO); err != nil {
 			return usageError("--io or KDIGEST_IO " + show.Name(in.io) + ": " + err.Error())
 		}
+	}
+	if in.disk != "" {
+		if err := choose(in.disk, disks, &in.queue.Disk); err != nil {
+			return usageError("--disk or KDIGEST_DISK " + show.Name(in.disk) + ": " + err.Error())
+		}
+		in.walk.Disk = disk.Kind(in.queue.Disk)
 	}
 	if err := checkSIMD(); err != nil {
 		return err

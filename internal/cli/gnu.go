@@ -85,7 +85,7 @@ func (g gnuTool) run(args []string) error {
 	if g.operands = operands; len(operands) == 0 {
 		g.operands = []string{"-"}
 	}
-	g.backend, g.io = os.Getenv(optBackend.env), os.Getenv(optIO.env)
+	g.backend, g.io, g.disk = os.Getenv(optBackend.env), os.Getenv(optIO.env), os.Getenv(optDisk.env)
 	if err := g.configure(); err != nil {
 		return err
 	}

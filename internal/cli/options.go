@@ -23,6 +23,7 @@ type settings struct {
 	queue      queue.Options
 	backend    string
 	io         string
+	disk       string
 	keyFile    *string
 	limit      int64
 	progress   console.Mode
@@ -118,6 +119,7 @@ func (o *option) repeatable() *option {
 // In each list of choices, a word's place is its value.
 const (
 	backends = "auto|cpu|kernel"
+	disks    = "auto|hdd|ssd"
 	ioPaths  = "auto|uring|sync"
 	caching  = "keep|drop|bypass"
 )
@@ -134,6 +136,8 @@ var (
 		func(s *settings, v string) error { s.backend = v; return nil }).from("KDIGEST_BACKEND")
 	optIO = valued("io", 0, ioPaths, "who reads: io_uring or plain system calls",
 		func(s *settings, v string) error { s.io = v; return nil }).from("KDIGEST_IO")
+	optDisk = valued("disk", 0, disks, "what the storage is, where Linux does not say",
+		func(s *settings, v string) error { s.disk = v; return nil }).from("KDIGEST_DISK")
 	optCache = valued("cache", 0, caching, "drop spares the cache; bypass reads the medium",
 		func(s *settings, v string) error { return choose(v, caching, &s.queue.Cache) })
 	optLimit      = valued("limit", 0, "RATE", "read at most RATE bytes a second, as 80M", func(s *settings, v string) error { return size(v, 1, &s.limit) })

@@ -51,7 +51,7 @@ func (a *lookahead) init(w *walker) { a.walker, a.finished.L = w, &a.mu }
 func (a *lookahead) adapt(l *listing, fd int, took time.Duration) {
 	const perByte = 100 * time.Nanosecond // of a listing, when nothing is waited for
 	// A small tree of one directory should not pay for a look at the hardware.
-	allowed := (l.parent != nil || l.total > leastListing || took > time.Millisecond) && SeveralHelp(fd, l.id.dev)
+	allowed := (l.parent != nil || l.total > leastListing || took > time.Millisecond) && a.walker.SeveralHelp(fd, l.id.dev)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pace.Observe(took - time.Duration(l.total)*perByte)
@@ -68,15 +68,20 @@ func (a *lookahead) adapt(l *listing, fd int, took time.Duration) {
 	}
 }
 
+type device struct {
+	dev  uint64
+	kind disk.Kind
+}
+
 var devices sync.Map // the answers of SeveralHelp
 
 // SeveralHelp reports whether reading directories at once is better than in turn.
-func SeveralHelp(fd int, dev uint64) bool {
-	if answer, known := devices.Load(dev); known {
+func (o *Options) SeveralHelp(fd int, dev uint64) bool {
+	if answer, known := devices.Load(device{dev, o.Disk}); known {
 		return answer.(bool)
 	}
-	answer := !limits.FewThreads() && limits.Descriptors() > 8*slowReaders && !disk.Seeks(fd, dev)
-	devices.Store(dev, answer)
+	answer := !limits.FewThreads() && limits.Descriptors() > 8*slowReaders && o.Disk.HardDisk(fd, dev) == ""
+	devices.Store(device{dev, o.Disk}, answer)
 	return answer
 }
 

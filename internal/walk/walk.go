@@ -7,6 +7,8 @@ import (
 	"iter"
 	"strings"
 	"time"
+
+	"github.com/kdigest/kdigest/internal/linux/disk"
 )
 
 // A Kind is a type of directory entry.
@@ -39,6 +41,7 @@ type Options struct {
 	Exclude       *Filter
 	Own           Own
 	Stat, Mounts  bool
+	Disk          disk.Kind
 }
 
 // ErrLoop is the error of a directory that is also one of its own parents.

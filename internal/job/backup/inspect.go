@@ -127,7 +127,7 @@ func (t *tree) bearsSeveral() bool {
 	}
 	defer unix.Close(fd)
 	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && walk.SeveralHelp(fd, uint64(st.Dev))
+	return unix.Fstat(fd, &st) == nil && t.Walk.SeveralHelp(fd, uint64(st.Dev))
 }
 
 func (t *tree) readBatch(b *batch) {

@@ -15,6 +15,8 @@ const (
 	attendEvery = 50 * time.Millisecond
 	// narrowFiles is how many are read one at a time, where a run must begin so.
 	narrowFiles = 128
+	// scrubBacklog is how many may be overtaken on a hard disk, and so stay open in the place.
+	scrubBacklog = 1024
 	// editedUnread is the size from which a file is not read if it has clearly been edited.
 	editedUnread = 16 << 20
 )
@@ -170,9 +172,13 @@ func (l *segment) visits(yield func(*visit) bool) {
 func (l *segment) read() bool {
 	var whole atomic.Bool
 	options := sparingCache(l.Queue)
-	options.Checkpoint = l.keepMark
+	options.Checkpoint, options.Backlog = l.keepMark, scrubBacklog
+	narrowed := narrowFiles
 	if l.narrow {
 		options.Depth = 1
+	}
+	if l.place.hung { // on a hard disk, the cause may be any file of the backlog
+		narrowed += scrubBacklog
 	}
 	options.Finished = func(r queue.Result) {
 		if l.Queue.Finished != nil {
@@ -183,7 +189,7 @@ func (l *segment) read() bool {
 	jobs := func(yield func(queue.Job) bool) {
 		n := 0
 		for v := range l.visits {
-			if n++; l.narrow && n > narrowFiles || !yield(l.jobFor(v)) {
+			if n++; l.narrow && n > narrowed || !yield(l.jobFor(v)) {
 				return
 			}
 		}

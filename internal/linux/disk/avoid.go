@@ -2,7 +2,6 @@ package disk
 
 import (
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -91,45 +90,4 @@ func directSupport(fd int) (possible, promised bool) {
 		return true, false
 	}
 	return stx.Dio_offset_align != 0, stx.Dio_offset_align != 0
-}
-
-// From linux/fiemap.h.
-const (
-	fsIocFiemap   = 0xc020660b
-	fiemapSync    = 1
-	extentLast    = 0x1
-	extentEncoded = 0x8
-	extentInline  = 0x200
-)
-
-type fiemap struct {
-	start, length           uint64
-	flags, mapped, count, _ uint32
-	extents                 [64]struct {
-		logical, _, length uint64
-		_                  [2]uint64
-		flags              uint32
-		_                  [3]uint32
-	}
-}
-
-// extentFlags says whether any of a file is compressed or inline, which btrfs reads
-// through the cache despite O_DIRECT. If it cannot tell, it says both.
-func extentFlags(fd int) (flags uint32) {
-	const either = extentEncoded | extentInline
-	m := new(fiemap)
-	for start := uint64(0); flags == 0; {
-		*m = fiemap{start: start, length: ^start, flags: fiemapSync, count: uint32(len(m.extents))}
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), fsIocFiemap, uintptr(unsafe.Pointer(m))); errno != 0 {
-			return either
-		}
-		for _, e := range m.extents[:m.mapped] {
-			flags |= e.flags & either
-			start = e.logical + e.length
-		}
-		if m.mapped == 0 || m.extents[m.mapped-1].flags&extentLast != 0 {
-			break
-		}
-	}
-	return flags
 }

@@ -33,16 +33,3 @@ func TestWhichDevicesSeek(t *testing.T) {
 		}
 	}
 }
-
-func TestGateAdmitsInOrder(t *testing.T) {
-	const small, large = 100, 1 << 30
-	var g Gate
-	if !g.Enter(0, small) || !g.Enter(1, small) || g.Enter(2, large) || g.Enter(3, small) {
-		t.Fatal("small files should share, and none pass a large one")
-	}
-	g.Leave(small)
-	g.Leave(small)
-	if g.Enter(3, small) || !g.Enter(2, large) || g.Enter(3, small) {
-		t.Fatal("the large file should go next, and alone")
-	}
-}

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,18 +11,45 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Seeks reports whether an open file, whose st_dev is given, is on a real hard disk.
-func Seeks(fd int, dev uint64) bool { return HardDisk(fd, dev) != "" }
+// A Kind is what the user says the storage is.
+type Kind int
 
-// HardDisk names the hard disk under an open file, or returns "" if there is none.
-// All the partitions and volumes of one disk give the same name.
-func HardDisk(fd int, dev uint64) string {
-	if unix.Major(dev) == 0 {
-		if dev = btrfsDevice(fd); dev == 0 {
-			return ""
-		}
+const (
+	Detect Kind = iota // by what Linux says
+	Rotating
+	SolidState
+)
+
+// HardDisk names the hard disk under an open file, whose st_dev is given, or returns "" if
+// there is none. All the partitions and volumes of one disk give the same name.
+func (k Kind) HardDisk(fd int, dev uint64) string {
+	if k == SolidState {
+		return ""
 	}
-	return hardDisk(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(dev), unix.Minor(dev)))
+	if unix.Major(dev) == 0 {
+		dev = cmp.Or(btrfsDevice(fd), dev)
+	}
+	if unix.Major(dev) == 0 && k == Detect {
+		return ""
+	}
+	link := fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(dev), unix.Minor(dev))
+	if k == Rotating {
+		return cmp.Or(hardDisk(link), wholeDevice(link), link)
+	}
+	return hardDisk(link)
+}
+
+// wholeDevice follows a link to a block device's directory in sysfs, and from a partition
+// goes on to its disk. It returns "" if there is none.
+func wholeDevice(link string) string {
+	dir, err := filepath.EvalSymlinks(link)
+	if err != nil {
+		return ""
+	}
+	if _, err := os.Stat(dir + "/partition"); err == nil {
+		return filepath.Dir(dir)
+	}
+	return dir
 }
 
 // emulated holds words by which hypervisors name their disks and buses.
@@ -29,10 +57,7 @@ var emulated = []string{"virtio", "/vbd-", "vmbus", "qemu", "vmware", "vbox", "m
 
 // hardDisk judges a block device by a link to its directory in sysfs.
 func hardDisk(link string) string {
-	dir, err := filepath.EvalSymlinks(link)
-	if err != nil {
-		return ""
-	}
+	dir := wholeDevice(link)
 	read := func(name string) string {
 		text, _ := os.ReadFile(dir + "/" + name)
 		return strings.TrimSpace(string(text))
@@ -41,13 +66,7 @@ func hardDisk(link string) string {
 		description = strings.ToLower(description)
 		return slices.ContainsFunc(emulated, func(word string) bool { return strings.Contains(description, word) })
 	}
-	if isEmulated(dir) {
-		return ""
-	}
-	if read("partition") != "" {
-		dir = filepath.Dir(dir)
-	}
-	if read("queue/rotational") != "1" {
+	if dir == "" || isEmulated(dir) || read("queue/rotational") != "1" {
 		return ""
 	}
 	// RAID, LVM and dm-crypt are as slow as what they stand on.

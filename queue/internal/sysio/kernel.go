@@ -21,7 +21,8 @@ type Kernel interface {
 	StatPath(path string) (FileStat, error)
 
 	Policy(fd int) disk.Policy
-	HardDisk(fd int, dev uint64) string
+	HardDisk(kind disk.Kind, fd int, dev uint64) string
+	Address(fd int, offset int64) (address uint64, known bool)
 	AdviseSequential(fd int)
 	IsCached(fd int, offset int64) bool
 
@@ -108,9 +109,11 @@ func (k Linux) StatPath(path string) (FileStat, error) {
 	return StatOf(fd)
 }
 
-func (Linux) Policy(fd int) disk.Policy          { return disk.PolicyOf(fd) }
-func (Linux) HardDisk(fd int, dev uint64) string { return disk.HardDisk(fd, dev) }
-func (Linux) AdviseSequential(fd int)            { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
+func (Linux) Policy(fd int) disk.Policy { return disk.PolicyOf(fd) }
+func (Linux) AdviseSequential(fd int)   { unix.Fadvise(fd, 0, 0, unix.FADV_SEQUENTIAL) }
+
+func (Linux) HardDisk(kind disk.Kind, fd int, dev uint64) string { return kind.HardDisk(fd, dev) }
+func (Linux) Address(fd int, offset int64) (uint64, bool)        { return disk.Address(fd, offset) }
 
 func (Linux) MapMemory(size int, touched bool) ([]byte, error) {
 	flags := unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
