@@ -230,6 +230,7 @@ func (x torture) run() {
 	sometimes(&args, "--depth=1", "--depth=7", "--depth=500")
 	sometimes(&args, "--cache=drop", "--cache=bypass")
 	sometimes(&env, "GOGC=1")
+	sometimes(&args, "--disk=hdd")
 	sometimes(&limits, "nofile=16", "nofile=24", "nofile=64")
 	sometimes(&limits, "memlock=0", "memlock=8192")
 	if os.Geteuid() == 0 && sometimes(&limits, "uid=54321") {

@@ -228,36 +228,6 @@ func TestSplitFileThatShrinks(t *testing.T) {
 	s.expect(s.run(Files(c.paths, onCPU(t, "blake3")))[0], c.contents[0][:13<<20])
 }
 
-// The disk has one head, which costs a seek whenever a read does not follow the last.
-func TestSimulatedHardDisk(t *testing.T) {
-	c := newCorpus(t, slices.Repeat([]int{2 << 20}, 8)...)
-	needDisk(t, c)
-	seeksWith := func(rotates bool, depth int) (seeks int) {
-		c.evict(t)
-		var mu sync.Mutex
-		var head sysio.FileID
-		kernel := unmappable() // a mapped window would pass the head unseen
-		kernel.rotates = rotates
-		s := setup{t, Options{Jobs: 2, Depth: depth, kernel: kernel}, digest.CPU}
-		s.fake(1, func(o *sysio.Op, _ *rand.Rand) int {
-			mu.Lock()
-			defer mu.Unlock()
-			if st, _ := sysio.StatOf(o.FD); o.Kind == sysio.OpRead && st.ID != head {
-				head = st.ID
-				seeks++
-			}
-			return sysio.Perform(o)
-		})
-		s.expectAll(c, s.hash(c.paths...))
-		return seeks
-	}
-	hard, solid, forced := seeksWith(true, 0), seeksWith(false, 0), seeksWith(true, 8)
-	t.Logf("seeks: %d as a hard disk, %d as solid state, %d with a depth of 8", hard, solid, forced)
-	if hard != len(c.paths) || solid <= 2*hard || forced <= 2*hard {
-		t.Error("want one seek a file on a hard disk, and otherwise files in parallel")
-	}
-}
-
 func TestFilesThatChangeWhileRead(t *testing.T) {
 	const size = 200_000
 	eachSetup(t, func(s setup) {

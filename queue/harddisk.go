@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kdigest/kdigest/internal/linux/disk"
 )
@@ -14,8 +15,16 @@ import (
 // elevator gives it out, it begins again as any other file, so nothing that was learnt the
 // first time can reach its result.
 
-// openAhead is how many files of a sweep are open at a time.
-const openAhead = 16
+const (
+	// openAhead is how many files of a sweep are open at a time.
+	openAhead = 8
+	// largeAtOnce keep the head busy from one to the next, and leave places and buffers for other disks.
+	largeAtOnce = 2
+	// feederPause is how long the next job is waited for: a walk needs a few seeks for a directory.
+	feederPause = 50 * time.Millisecond
+	// fewWaiting files are not held up for that, as the caller may be waiting for their results.
+	fewWaiting = 16
+)
 
 // A hardDisk is read by one worker, whose reads reach it in the order in which they are made.
 type hardDisk struct {
@@ -32,6 +41,17 @@ type hardDisks struct {
 	// full is set when the backlog reaches its limit, and until some disk has worked off its
 	// share. Look-ups then come in runs, and do not call the head away after each file.
 	full bool
+
+	tail  uint64    // the run's, as last seen
+	grown time.Time // when that had changed
+}
+
+// backlog is how many files are set aside.
+func (h *hardDisks) backlog() (files int) {
+	for _, d := range h.all {
+		files += d.elevator.Waiting()
+	}
+	return files
 }
 
 // A diskUse is what a file has to do with a hard disk, in all its attempts.
@@ -107,7 +127,16 @@ func (f *file) setAside() {
 }
 
 func (d *hardDisk) isNext(f *file) bool {
-	return !slices.ContainsFunc(d.open[:slices.Index(d.open, f)], (*file).hasReadsToMake)
+	large := 0
+	for _, earlier := range d.open[:slices.Index(d.open, f)] {
+		if earlier.hasReadsToMake() {
+			return false
+		}
+		if earlier.plan.large {
+			large++
+		}
+	}
+	return large < largeAtOnce
 }
 
 func (f *file) hasReadsToMake() bool {
@@ -131,7 +160,7 @@ func (w *worker) serveDisks() {
 		return
 	}
 	w.handInAside()
-	moreComing := !w.disks.full && w.claimed < w.tail && slices.ContainsFunc(w.stations, func(s *station) bool { return s.lookingUp })
+	moreComing := w.moreComing()
 	for _, d := range w.disks.all {
 		begun := d.elevator.Begin(moreComing)
 		if d.station == w.station {
@@ -140,6 +169,24 @@ func (w *worker) serveDisks() {
 			w.wake(d.station)
 		}
 	}
+}
+
+// moreComing reports whether directories or inodes are still being read, for files that could
+// join the next sweep.
+func (r *run) moreComing() bool {
+	h := &r.disks
+	if h.tail != r.tail {
+		h.tail, h.grown = r.tail, time.Now()
+	}
+	switch {
+	case h.full:
+		return false
+	case r.claimed < r.tail:
+		return slices.ContainsFunc(r.stations, func(s *station) bool { return s.lookingUp })
+	case r.fed, h.backlog() <= fewWaiting:
+		return false
+	}
+	return time.Since(h.grown) < feederPause
 }
 
 func (w *worker) handInAside() {
@@ -153,11 +200,7 @@ func (w *worker) handInAside() {
 		a.disk.elevator.Add(a.request)
 	}
 	w.aside = w.aside[:0]
-	backlog := 0
-	for _, d := range w.disks.all {
-		backlog += d.elevator.Waiting()
-	}
-	w.disks.full = w.disks.full || backlog >= cmp.Or(max(w.Backlog, 0), windowSize)
+	w.disks.full = w.disks.full || w.disks.backlog() >= cmp.Or(max(w.Backlog, 0), windowSize)
 }
 
 // assign gives disks to the workers in turn, as a plain read of one would hold up another.

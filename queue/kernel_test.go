@@ -13,7 +13,6 @@ import (
 // calls that it makes fail.
 type fakeKernel struct {
 	sysio.Linux
-	rotates     bool
 	judge       func(*disk.Policy)
 	refuse      func(call string) bool
 	allCached   bool
@@ -32,13 +31,6 @@ func (k *fakeKernel) IsCached(fd int, offset int64) bool {
 }
 
 func (k *fakeKernel) refuses(call string) bool { return k.refuse != nil && k.refuse(call) }
-
-func (k *fakeKernel) HardDisk(disk.Kind, int, uint64) string {
-	if k.rotates {
-		return "sda"
-	}
-	return ""
-}
 
 func (k *fakeKernel) Policy(fd int) disk.Policy {
 	p := k.Linux.Policy(fd)

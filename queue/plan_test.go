@@ -103,7 +103,7 @@ func TestPlansNarrow(t *testing.T) {
 		narrow func(*plan)
 		want   plan
 	}{
-		"hard disk":  {(*plan).onHardDisk, plan{source: fromOffsets, allowed: all &^ splitTree}},
+		"hard disk":  {(*plan).onHardDisk, plan{source: fromOffsets, allowed: all &^ (moveWorker | splitTree)}},
 		"elsewhere":  {(*plan).hashedElsewhere, plan{source: fromOffsets, allowed: shareLinks}},
 		"no offsets": {(*plan).withoutOffsets, plan{source: fromPosition, allowed: shareLinks | spreadSinks | resumeMark}},
 	} {

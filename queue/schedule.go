@@ -126,15 +126,16 @@ func (w *worker) wait() error {
 	r.tell(!inFlight || r.claimed == r.tail || w.census.piped > 0)
 	s.wantsWork = w.hasRoom()
 	missed := s.wantsWork && r.claimed < r.tail
+	idle := len(w.files) == 0 && r.disks.backlog() == 0
 	r.mu.Unlock()
 	switch {
 	case missed:
 	case inFlight:
 		_, err := w.sys.Collect(true)
 		return err
-	case len(w.files) == 0:
+	case idle:
 		s.waker.Wait()
-	default: // a descriptor can come free without a wake-up
+	default: // a descriptor can come free, and a sweep fall due, without a wake-up
 		s.waker.WaitAtMost(sysio.Tick / 4)
 	}
 	return nil

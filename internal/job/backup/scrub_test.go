@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -271,5 +273,58 @@ func TestScrubGoesRoundAFileThatHangs(t *testing.T) {
 		if want := (findings{"a": compare.OK, "b": compare.Unreadable, "c": compare.OK, "d": compare.Corrupt}); err != nil || !totals.Ended || !maps.Equal(found, want) {
 			t.Errorf("%v, %+v: %v", found, totals, err)
 		}
+	}
+}
+
+// On a hard disk, earlier files are still waiting when a later one hangs.
+func TestScrubOfAHardDiskBlamesOnlyTheFileThatHangs(t *testing.T) {
+	defer func(was time.Duration) { hangsAfter = was }(hangsAfter)
+	hangsAfter = 500 * time.Millisecond
+	s, want := newSite(t), findings{}
+	for i := range 3 * narrowFiles {
+		name := fmt.Sprintf("%03d", i)
+		s.put(name, name, longAgo)
+		want[name] = compare.OK
+	}
+	s.update()
+	disk, found := mountFaulty(t, "t"), findings{}
+	disk.hangOn("300")
+	want["300"] = compare.Unreadable
+	request := s.scrubRequest(found)
+	request.Dir, request.Queue.Disk, request.Queue.Cache = disk.dir, queue.HardDisk, queue.BypassCache
+	if totals, err := request.Run(t.Context()); err != nil || !totals.Ended || !maps.Equal(found, want) {
+		t.Errorf("%v, %+v: %v", found, totals, err)
+	}
+}
+
+func TestTimedScrubsOfAHardDiskReadEveryFileOnce(t *testing.T) {
+	const files, eachRun = 3 * scrubBacklog, 700
+	s := newSite(t)
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(files) {
+		s.put(fmt.Sprintf("%04d", i), "x"[:min(i%50, 1)], longAgo) // an empty one overtakes the rest
+	}
+	s.update()
+	found := findings{}
+	for ended := false; !ended; {
+		var finished atomic.Int64
+		before, request := len(found), s.scrubRequest(found)
+		request.For, request.Queue.Jobs = time.Hour, 1
+		request.Queue.Disk, request.Queue.Cache = queue.HardDisk, queue.BypassCache
+		request.Queue.Finished = func(queue.Result) {
+			if finished.Add(1) == eachRun {
+				s.clock.Sleep(time.Hour)
+			}
+		}
+		totals, err := request.Run(t.Context())
+		s.must(err, totals.Stuck)
+		if ended = totals.Ended; len(found)-before != int(finished.Load()) {
+			t.Fatalf("%d files were read, of which %d were new", finished.Load(), len(found)-before)
+		}
+		if open := len(s.place().open); open > scrubBacklog+narrowFiles {
+			t.Errorf("the place has %d open files", open)
+		}
+	}
+	if len(found) != files {
+		t.Errorf("%d files were read", len(found))
 	}
 }
