@@ -36,7 +36,7 @@ var sections = []struct {
 	measure func(*report)
 }{
 	{"machine", machine}, {"jobs", jobsTable}, {"per-core", perCoreTable}, {"one-small", oneSmallTable},
-	{"backups", backupsTable}, {"scrub", scrubTable}, {"history", historyTable}, {"metadata", metadataTable}, {"serial", serialTable}, {"memory", memoryTable},
+	{"backups", backupsTable}, {"scrub", scrubTable}, {"history", historyTable}, {"metadata", metadataTable}, {"hard-disk", hardDiskTable}, {"serial", serialTable}, {"memory", memoryTable},
 }
 
 func main() {
