@@ -21,7 +21,8 @@ const (
 	revolution     = time.Minute / 7200
 	settling       = time.Millisecond     // after any movement of the arm
 	fullStroke     = 8 * time.Millisecond // and that for the longest
-	// idleCredit is how much idle time counts towards the next request, as a drive reads ahead.
+	// idleCredit is how much idle time counts towards the next request. It stands for the
+	// drive's own read-ahead, and keeps late wake-ups of the model from adding up.
 	idleCredit = 2 * time.Millisecond
 )
 
@@ -34,7 +35,6 @@ type head struct {
 	capacity  int64
 	at        int64
 	busyUntil time.Time
-	late      time.Duration // how much after that this process got round to answering
 	seeks     int
 }
 
@@ -48,7 +48,7 @@ func (h *head) serve(now time.Time, offset, length int64) time.Time {
 		approach = settling + time.Duration(stroke*float64(fullStroke)) + revolution/2
 		h.seeks++
 	}
-	start := now.Add(-idleCredit - h.late)
+	start := now.Add(-idleCredit)
 	if h.busyUntil.After(start) {
 		start = h.busyUntil
 	}
@@ -84,15 +84,14 @@ func (d *drive) Read(_ context.Context, _ fs.FileHandle, buf []byte, offset int6
 		return nil, fs.ToErrno(err)
 	}
 	time.Sleep(time.Until(done))
-	d.head.late = time.Since(done)
 	return fuse.ReadResultData(buf[:count]), fs.OK
 }
 
-// restart returns how many seeks there have been since it was last called.
-func (d *drive) restart() (seeks int) {
+// takeSeeks returns how many seeks there have been since it was last called.
+func (d *drive) takeSeeks() (seeks int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	seeks, d.head.seeks, d.head.late = d.head.seeks, 0, 0
+	seeks, d.head.seeks = d.head.seeks, 0
 	return seeks
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
@@ -30,7 +31,7 @@ func newModelDisk(fileSystem string, number int) *modelDisk {
 func (m *modelDisk) remount() {
 	m.unmount()
 	m.unmount = mountImage(m.device, m.at, "ro")
-	m.restart()
+	m.takeSeeks()
 }
 
 func (m *modelDisk) close() {
@@ -60,7 +61,7 @@ func (r diskRace) run(args ...string) (run diskRun) {
 	run.output = command{args: args, env: []string{"KDIGEST_DISK=hdd"}}.output()
 	run.seconds = time.Since(start).Seconds()
 	for _, d := range r.disks {
-		run.seeks += d.restart()
+		run.seeks += d.takeSeeks()
 	}
 	return run
 }
@@ -75,6 +76,24 @@ func (r diskRace) hashing() (ours, theirs diskRun) {
 		fail("rhash gives other digests than kdigest")
 	}
 	return ours, theirs
+}
+
+// medians repeats a short race, in which a few late wake-ups of the model would show.
+func (r diskRace) medians(measure func(diskRace) (ours, theirs diskRun)) (ours, theirs diskRun) {
+	const shortRace, repeats = 4.5, 3 // seconds for both
+	var all [2][]diskRun
+	for range min(*rounds, repeats) {
+		ours, theirs = measure(r)
+		all[0], all[1] = append(all[0], ours), append(all[1], theirs)
+		if len(all[0]) == 1 && ours.seconds+theirs.seconds > shortRace {
+			break
+		}
+	}
+	middle := func(runs []diskRun) diskRun {
+		slices.SortFunc(runs, func(a, b diskRun) int { return cmp.Compare(a.seconds, b.seconds) })
+		return runs[len(runs)/2]
+	}
+	return middle(all[0]), middle(all[1])
 }
 
 // snapshot takes a first one.
@@ -102,7 +121,7 @@ func hardDiskTable(r *report) {
 				defer d.close()
 				race.disks, race.trees = append(race.disks, d), append(race.trees, filepath.Join(d.at, tree))
 			}
-			ours, theirs := measure(race)
+			ours, theirs := race.medians(measure)
 			ratio := "**" + multiple(theirs.seconds/ours.seconds) + "**"
 			return []string{duration(ours.seconds), fmt.Sprint(ours.seeks), duration(theirs.seconds), fmt.Sprint(theirs.seeks), ratio}
 		})

@@ -30,8 +30,8 @@ type Request struct {
 }
 
 const (
-	// growth is the length of the first sweep. A later one may be that many times all before it.
-	growth     = 16
+	firstSweep = 16
+	growth     = 64 // a later sweep may have that many times the files of all before it
 	sweepFiles = 1 << 14
 	sweepBytes = 1 << 30 // some seconds, for which earlier results may be held up
 )
@@ -70,7 +70,7 @@ func (e *Elevator) Sweeping() bool { return len(e.sweep) > 0 }
 // Begin starts a sweep, if the last has ended, and reports whether it did. While more
 // requests are coming it waits for them, but for the short first sweeps once they are full.
 func (e *Elevator) Begin(moreComing bool) bool {
-	length := min(growth*max(e.given, 1), sweepFiles)
+	length := min(max(growth*e.given, firstSweep), sweepFiles)
 	shortAndFull := length < sweepFiles && len(e.later) >= length
 	if e.Sweeping() || len(e.later) == 0 || moreComing && !shortAndFull {
 		return false

@@ -37,7 +37,7 @@ func TestOnlyWhatIsAheadJoinsASweep(t *testing.T) {
 
 func TestSweepsGrowAndTakeTheEarliest(t *testing.T) {
 	for size, want := range map[int64][]int{
-		1:              {16, 256, 4352, sweepFiles, 3992},
+		1:              {16, 1024, sweepFiles, 3992},
 		sweepBytes / 3: {3, 3, 1},
 		2 * sweepBytes: {1, 1},
 	} {
@@ -71,7 +71,7 @@ func TestASweepEndsHoweverManyComeAhead(t *testing.T) {
 	e.addAt(1, 1, 1)
 	e.Begin(false)
 	for turn := uint64(2); e.Next() != 0; turn++ {
-		if e.addAt(turn, turn, 1); turn > 2*growth {
+		if e.addAt(turn, turn, 1); turn > 2*firstSweep {
 			t.Fatal("the first file is still waiting")
 		}
 	}
