@@ -155,7 +155,7 @@ func (f *file) leaveDisk() {
 // serveDisks hands in the files that the worker has set aside, begins the sweeps that are
 // due, and takes the next files of its own disks. The lock is held.
 func (w *worker) serveDisks() {
-	w.station.lookingUp = w.census.lookingUp > 0 || w.hasRoom()
+	w.station.lookingUp = w.census.lookingUp > 0 || len(w.closer.inFlight) > 0 || w.hasRoom()
 	if len(w.aside)+len(w.disks.all) == 0 {
 		return
 	}

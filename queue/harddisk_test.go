@@ -21,7 +21,7 @@ type platter struct {
 	*fakeKernel
 	index     map[uint64]int // by inode
 	addresses []int
-	second    int // the files from this one on lie on another disk
+	perDisk   int // how many files lie on each disk
 
 	mu             sync.Mutex
 	visits         []int // a file's index, each time that reading turns to it
@@ -29,7 +29,7 @@ type platter struct {
 }
 
 func newPlatter(t *testing.T, c corpus, seed uint64) *platter {
-	p := &platter{fakeKernel: unmappable(), index: map[uint64]int{}, second: len(c.paths)}
+	p := &platter{fakeKernel: unmappable(), index: map[uint64]int{}, perDisk: len(c.paths)}
 	p.addresses = rand.New(rand.NewPCG(seed, 0)).Perm(len(c.paths))
 	for i, path := range c.paths {
 		st, err := p.StatPath(path)
@@ -73,11 +73,11 @@ func (p *platter) see(o *sysio.Op) {
 	}
 }
 
-// perform puts the second disk's files on another device.
+// perform gives each disk's files a device of their own.
 func (p *platter) perform(o *sysio.Op, _ *rand.Rand) int {
 	res := sysio.Perform(o)
-	if o.Kind == sysio.OpStat && p.index[o.Stat.ID.Ino] >= p.second {
-		o.Stat.ID.Dev++
+	if o.Kind == sysio.OpStat {
+		o.Stat.ID.Dev += uint64(p.index[o.Stat.ID.Ino] / p.perDisk)
 	}
 	return res
 }
@@ -149,11 +149,11 @@ func TestOnlyUncachedFilesOfHardDisksAreSetAside(t *testing.T) {
 	}
 }
 
-// The first disk's reads do not return until the second has been read to its end.
+// The reads of two disks do not return until a third has been read to its end.
 func TestHardDisksDoNotWaitForEachOther(t *testing.T) {
-	c := newCorpus(t, slices.Repeat([]int{largeFile + 1}, 400)...)
+	c := newCorpus(t, slices.Repeat([]int{largeFile + 1}, 300)...)
 	p := newPlatter(t, c, 1)
-	p.second = 200
+	p.perDisk = 100
 	var finished atomic.Int64
 	s := setup{t, Options{Jobs: 1, Cache: BypassCache, kernel: p, Finished: func(Result) { finished.Add(1) }}, digest.CPU}
 	s.fake(1, p.perform)
@@ -161,7 +161,7 @@ func TestHardDisksDoNotWaitForEachOther(t *testing.T) {
 	s.wrap = func(real sysio.System) sysio.System {
 		return &holder{System: shuffled(real), holds: func(o *sysio.Op) bool {
 			i, _ := p.fileAt(o.FD)
-			return o.Kind == sysio.OpRead && i < p.second && finished.Load() < int64(len(c.paths)-p.second)
+			return o.Kind == sysio.OpRead && i < 2*p.perDisk && finished.Load() < int64(p.perDisk)
 		}}
 	}
 	s.expectAll(c, s.run(Files(c.paths, onCPU(t, "crc32"))))
@@ -240,9 +240,17 @@ func TestHardDiskAnswersEachJobBeforeTheNext(t *testing.T) {
 func TestStreamsDoNotShutOutAHardDisk(t *testing.T) {
 	c := newCorpus(t, smallSizes(10)...)
 	s := newPlatter(t, c, 1).setup(t, 1, Options{Jobs: 1, Cache: BypassCache})
-	for _, after := range []int{defaultDepth - 1, 3 * defaultDepth} {
-		s.expectAll(c, s.hash(append(c.paths, slices.Repeat([]string{os.DevNull}, after)...)...)[:len(c.paths)])
+	fed, wrap := make(chan struct{}), s.wrap
+	s.wrap = func(real sysio.System) sysio.System {
+		<-fed
+		return wrap(real)
 	}
+	paths := append(c.paths, slices.Repeat([]string{os.DevNull}, 2*defaultDepth)...)
+	jobs := func(yield func(Job) bool) {
+		defer close(fed)
+		Files(paths, s.algorithms("md5")...)(yield)
+	}
+	s.expectAll(c, s.run(jobs)[:len(c.paths)])
 }
 
 // What a file was when it was set aside says nothing of its result.

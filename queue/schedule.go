@@ -14,7 +14,7 @@ type station struct {
 	waker     *sysio.Waker
 	started   bool
 	wantsWork bool    // it is waiting, with room for tasks
-	lookingUp bool    // it is opening files, or has room to
+	lookingUp bool    // it is opening files, or soon can
 	long      int     // how many long files it has, counting inbox
 	holding   int     // how many of its files will close a descriptor some time
 	inbox     []*file // handed over by others

@@ -31,6 +31,7 @@ type faultyDisk struct {
 	left    int // writes until it, or less than 0 for no end
 	tripped bool
 	hanging string // a base name
+	spared  int    // how many opens of it return first
 	nodes   map[uint64]string
 }
 
@@ -69,10 +70,10 @@ func (d *faultyDisk) failAfter(writes int, f fault, run func()) bool {
 	return d.tripped
 }
 
-func (d *faultyDisk) hangOn(name string) {
+func (d *faultyDisk) hangOn(name string, spared int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.hanging = name
+	d.hanging, d.spared = name, spared
 }
 
 // refusal counts a write.
@@ -110,6 +111,9 @@ func (d *faultyDisk) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name stri
 func (d *faultyDisk) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	d.mu.Lock()
 	hangs := d.hanging != "" && d.nodes[in.NodeId] == d.hanging
+	if hangs && d.spared > 0 {
+		hangs, d.spared = false, d.spared-1
+	}
 	if d.mu.Unlock(); hangs {
 		<-d.over
 		return fuse.EIO

@@ -264,7 +264,7 @@ func TestScrubGoesRoundAFileThatHangs(t *testing.T) {
 	s.update()
 	s.put("d", "D", longAgo)
 	disk := mountFaulty(t, "t")
-	disk.hangOn("b")
+	disk.hangOn("b", 0)
 	for range 2 {
 		found := findings{}
 		request := s.scrubRequest(found)
@@ -281,14 +281,14 @@ func TestScrubOfAHardDiskBlamesOnlyTheFileThatHangs(t *testing.T) {
 	defer func(was time.Duration) { hangsAfter = was }(hangsAfter)
 	hangsAfter = 500 * time.Millisecond
 	s, want := newSite(t), findings{}
-	for i := range 3 * narrowFiles {
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(3 * narrowFiles) {
 		name := fmt.Sprintf("%03d", i)
 		s.put(name, name, longAgo)
 		want[name] = compare.OK
 	}
 	s.update()
 	disk, found := mountFaulty(t, "t"), findings{}
-	disk.hangOn("300")
+	disk.hangOn("300", 1) // in the sweep
 	want["300"] = compare.Unreadable
 	request := s.scrubRequest(found)
 	request.Dir, request.Queue.Disk, request.Queue.Cache = disk.dir, queue.HardDisk, queue.BypassCache
