@@ -18,7 +18,7 @@ import (
 
 var (
 	program   = flag.String("kdigest", "./kdigest", "the program to measure")
-	dataDir   = flag.String("dir", "build/_bench", "where the workloads are kept; about 5 GB, on a real disk")
+	dataDir   = flag.String("dir", "build/_bench", "where the workloads are kept; about 7 GB, on a real disk")
 	only      = flag.String("only", "", "measure only the rows whose \"table: name\" matches this regular expression")
 	rounds    = flag.Int("rounds", 5, "how many times to run each command")
 	withPeers = flag.Bool("peers", true, "race the peers too, and not only the release")
