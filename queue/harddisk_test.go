@@ -248,9 +248,10 @@ func TestStreamsDoNotShutOutAHardDisk(t *testing.T) {
 	paths := append(c.paths, slices.Repeat([]string{os.DevNull}, 2*defaultDepth)...)
 	jobs := func(yield func(Job) bool) {
 		defer close(fed)
+		yield(Job{}) // or the first file would not be set aside, and would keep a place
 		Files(paths, s.algorithms("md5")...)(yield)
 	}
-	s.expectAll(c, s.run(jobs)[:len(c.paths)])
+	s.expectAll(c, s.run(jobs)[1:][:len(c.paths)])
 }
 
 // What a file was when it was set aside says nothing of its result.
