@@ -154,6 +154,10 @@ func hardDiskTable(r *report) {
 		})
 	}
 	row("ext4", "small", 1, ", first `snapshot`", func(r diskRace) (ours, theirs diskRun) { return r.snapshot(), rhashOnce(r) })
+	row("ext4", "small", 1, ", `copy` to another disk", func(r diskRace) (ours, theirs diskRun) {
+		defer os.RemoveAll(scratch + "/copy")
+		return r.run(kdigest, "copy", r.trees[0], scratch+"/copy"), rhashOnce(r)
+	})
 	verifying("small", "audit")
 	verifying("small", "scrub")
 	verifying("large", "scrub")

@@ -10,6 +10,7 @@ const hashCommand = "ALG"
 type command struct {
 	name     string
 	operands string
+	further  string // operands for which the overview has no room
 	summary  string
 	about    string
 	options  []*option // the commonest first, as -h has only those
@@ -92,7 +93,7 @@ func commands() []*command {
 			{"kdigest scrub photos.sum photos --for 6h --limit 80M", "one night's share"},
 			{"kdigest scrub photos.sum photos", "the rest of the pass"},
 		},
-	}, {
+	}, mendCommand(), {
 		name: "status", operands: "SNAPSHOT", summary: "is all well? reads no tree", run: (*invocation).status,
 		about:   "Print each scrubbed copy with its last whole pass, and then each known problem.\nIt exits 1 for a problem, or if the last update or a copy's last scrub failed.",
 		options: []*option{optMaxAge, optForget, optScrubState, optJSON, optPrometheus, optHush},
@@ -108,7 +109,7 @@ func commands() []*command {
 			{"kdigest log photos.sum", "a line for each generation"},
 			{"kdigest log photos.sum 2019/a.jpg", "every digest that it has had"},
 		},
-	}, {
+	}, copyCommand(), {
 		name: "tree", operands: "DIR...", summary: "print one digest for a tree", run: (*invocation).treeIDs, reads: true, keyless: true,
 		about:   "Print the ID that Git would give each DIR's tree: of names, content, links and\nthe executable bit, and not of times, empty directories or .git. It reads\nno .gitignore. kdigest check verifies the lines.",
 		options: []*option{optTreeAlgorithm, optExclude, optIExclude, optExcludeFrom, optOutput, optForce},

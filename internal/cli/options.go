@@ -44,6 +44,8 @@ type settings struct {
 	output string
 	force  bool
 
+	copySettings
+
 	check, strict, ignoreMissing  bool
 	verbosity                     verbosity
 	directory                     string
@@ -51,7 +53,7 @@ type settings struct {
 	only                          []string
 	encoding, stripPrefix, format string
 
-	accept           []string
+	accept, from     []string
 	acceptFiles      []nameFile
 	allow            []compare.Status
 	moves, contained bool

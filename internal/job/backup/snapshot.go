@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/history"
 	"github.com/kdigest/kdigest/internal/history/progress"
@@ -42,6 +43,9 @@ type Snapshot struct {
 	ForgetBefore *history.When
 	// Reason words a read error, for the history to keep.
 	Reason func(error) string
+	// ReadFirst, if set, is called with the algorithm once the snapshot is known to be usable. It
+	// reads the tree for ends of its own, and returns what spares the snapshot a second reading.
+	ReadFirst func(*digest.Algorithm) (Readings, error)
 	// Begin is told whether there is a snapshot to update, before any finding.
 	Begin func(update bool)
 	// Reported is called after the last finding, while the old record still stands. It
@@ -135,6 +139,11 @@ func (s *snapshotter) take() (err error) {
 		}
 		s.Warn(s.request.Output, "warning: it has a history, and is missing, so every file is recorded afresh; to keep the old digests, put it back from a backup")
 	}
+	if s.request.ReadFirst != nil {
+		if s.tree.readings, err = s.request.ReadFirst(s.by[0]); err != nil {
+			return err
+		}
+	}
 	if err := s.learn(h, previous); err != nil {
 		return err
 	}
@@ -177,18 +186,26 @@ func (request Snapshot) checkOperands() error {
 
 // lock opens the journal, which keeps other updates out.
 func (s *snapshotter) lock() error {
+	job, err := s.journalJob()
+	if err != nil {
+		return err
+	}
+	if err = s.openJournal(job); errors.Is(err, progress.ErrBusy) {
+		return &listing.Error{Name: s.request.Output, Err: errBusy}
+	}
+	return err
+}
+
+// journalJob makes the journal's folder.
+func (s *snapshotter) journalJob() (progress.Job, error) {
 	folder := history.Folder(s.target)
 	if err := replace.MakeFolder(folder, s.target); err != nil {
-		return err
+		return progress.Job{}, err
 	}
 	for _, name := range [...]string{"journal", "marks"} { // of version 1, from beside the snapshot
 		os.Rename(s.target+workingInfix+name, folder+"/"+name)
 	}
-	err := s.openJournal(progress.Job{ID: s.plainID(s.tree.identity()), Path: folder + "/journal", MarksPath: folder + "/marks", Restart: true})
-	if errors.Is(err, progress.ErrBusy) {
-		return &listing.Error{Name: s.request.Output, Err: errBusy}
-	}
-	return err
+	return progress.Job{ID: s.plainID(s.tree.identity()), Path: folder + "/journal", MarksPath: folder + "/marks", Restart: true}, nil
 }
 
 // openHistory first clears up after a run that was killed.
@@ -276,7 +293,7 @@ func (s *snapshotter) learn(h *history.History, previous *list) (err error) {
 	}
 	s.known = s.newKnowledge(h, recorded, s.by, s.tree)
 	s.known.guards, s.known.forced = &s.request.Guards, s.request.Force
-	if s.known.accepted, err = acceptedNames(s.request.Dir, s.request.Accept, recorded); err != nil {
+	if s.known.accepted, err = placesNamed("--accept", s.request.Dir, s.request.Accept, recorded); err != nil {
 		return err
 	}
 	id, err := s.tree.copyID()

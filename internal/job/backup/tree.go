@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/compare"
+	"github.com/kdigest/kdigest/internal/job/proved"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
@@ -37,6 +38,7 @@ type tree struct {
 	meta         *attrs.Reader // nil unless metadata is wanted
 	metaOnOpen   bool          // see readMetaOnOpen
 	recount      walk.Recount
+	readings     Readings // or nil
 
 	// The walk finds these.
 	ours   sync.Map        // the names of the process's own files
@@ -63,6 +65,9 @@ func (t *tree) items() iter.Seq[*compare.Item] {
 	return func(yield func(*compare.Item) bool) {
 		var last compare.Item
 		for e, data := range t.entries() {
+			if e.Kind != walk.Dir && proved.IsDraft(path.Base(e.Rel)) { // of a mend or a copy that was killed
+				continue
+			}
 			i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data}, Err: e.Err}
 			t.setKind(i, e.Kind)
 			// The root has failed, or a huge directory part of the way through.
@@ -116,7 +121,7 @@ func (t *tree) jobFor(name string, by compare.Algorithms) queue.Job {
 }
 
 func (t *tree) request(i *compare.Item, by compare.Algorithms) queue.Job {
-	if job := t.jobFor(i.Name, by); !t.recall(i, job) {
+	if job := t.jobFor(i.Name, by); !t.takeReading(i, job) && !t.recall(i, job) {
 		return t.withMeta(t.withMark(job), i)
 	}
 	return queue.Job{}
