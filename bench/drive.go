@@ -11,6 +11,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
 )
 
 // This file models a drive of 7,200 rpm that serves one request at a time, in the order of
@@ -85,6 +86,19 @@ func (d *drive) Read(_ context.Context, _ fs.FileHandle, buf []byte, offset int6
 	}
 	time.Sleep(time.Until(done))
 	return fuse.ReadResultData(buf[:count]), fs.OK
+}
+
+// loadImage brings the image into the page cache, so that the real disk adds no delay to
+// whichever command goes first.
+func (d *drive) loadImage() {
+	for end := int64(0); ; {
+		start, err := d.image.Seek(end, unix.SEEK_DATA)
+		if err != nil { // there is no more
+			return
+		}
+		end = must(d.image.Seek(start, unix.SEEK_HOLE))
+		must(io.Copy(io.Discard, io.NewSectionReader(d.image, start, end-start)))
+	}
 }
 
 // takeSeeks returns how many seeks there have been since it was last called.

@@ -31,6 +31,7 @@ func newModelDisk(fileSystem string, number int) *modelDisk {
 func (m *modelDisk) remount() {
 	m.unmount()
 	m.unmount = mountImage(m.device, m.at, "ro")
+	m.loadImage()
 	m.takeSeeks()
 }
 
@@ -78,16 +79,12 @@ func (r diskRace) hashing() (ours, theirs diskRun) {
 	return ours, theirs
 }
 
-// medians repeats a short race, in which a few late wake-ups of the model would show.
-func (r diskRace) medians(measure func(diskRace) (ours, theirs diskRun)) (ours, theirs diskRun) {
-	const shortRace, repeats = 4.5, 3 // seconds for both
+// medians repeats a race, as a few late wake-ups of the model show in a short one.
+func (r diskRace) medians(repeats int, measure func(diskRace) (ours, theirs diskRun)) (ours, theirs diskRun) {
 	var all [2][]diskRun
 	for range min(*rounds, repeats) {
 		ours, theirs = measure(r)
 		all[0], all[1] = append(all[0], ours), append(all[1], theirs)
-		if len(all[0]) == 1 && ours.seconds+theirs.seconds > shortRace {
-			break
-		}
 	}
 	middle := func(runs []diskRun) diskRun {
 		slices.SortFunc(runs, func(a, b diskRun) int { return cmp.Compare(a.seconds, b.seconds) })
@@ -121,7 +118,11 @@ func hardDiskTable(r *report) {
 				defer d.close()
 				race.disks, race.trees = append(race.disks, d), append(race.trees, filepath.Join(d.at, tree))
 			}
-			ours, theirs := race.medians(measure)
+			repeats := 1
+			if tree == "large" {
+				repeats = 3
+			}
+			ours, theirs := race.medians(repeats, measure)
 			ratio := "**" + multiple(theirs.seconds/ours.seconds) + "**"
 			return []string{duration(ours.seconds), fmt.Sprint(ours.seeks), duration(theirs.seconds), fmt.Sprint(theirs.seeks), ratio}
 		})
