@@ -49,12 +49,12 @@ func timeIfInstalled(c command) float64 {
 	return c.time()
 }
 
-// copyMemoryRow has no figure for the release, which cannot copy.
+// copyMemoryRow has no figure for a baseline, which may not have the command.
 func copyMemoryRow(r *report) {
 	r.row("`copy` of 1,000,000 tiny files", func() []string {
 		target := scratch + "/copy"
 		defer os.RemoveAll(target)
 		command{args: []string{"time", "-o", scratch + "/peak", "-f", "%M", kdigest, "copy", tiny(1_000_000).tree, target}}.try(10 * hung)
-		return []string{peak(), "-"}
+		return withBaseline([]string{peak()}, "-")
 	})
 }

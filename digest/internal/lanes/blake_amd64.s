@@ -8077,6 +8077,2048 @@ next:
 	VZEROUPPER
 	RET
 
+// func blake3Long(out *byte, data *byte, low uint32, high uint32)
+// Requires: AVX, AVX512F, AVX512VL, MMX+
+TEXT ·blake3Long(SB), $2112-24
+	MOVQ         out+0(FP), AX
+	MOVL         low+16(FP), CX
+	MOVL         high+20(FP), DX
+	MOVQ         data+8(FP), BX
+	MOVQ         $0x00000400, SI
+	LEAQ         blockFlags<>+0(SB), DI
+	LEAQ         blake3IV<>+0(SB), R8
+	LEAQ         63(SP), R9
+	ANDQ         $-64, R9
+	VPBROADCASTD (R8), Z0
+	VPBROADCASTD 4(R8), Z1
+	VPBROADCASTD 8(R8), Z2
+	VPBROADCASTD 12(R8), Z3
+	VPBROADCASTD 16(R8), Z4
+	VPBROADCASTD 20(R8), Z5
+	VPBROADCASTD 24(R8), Z6
+	VPBROADCASTD 28(R8), Z7
+	VPBROADCASTD (R8), Z8
+	VPBROADCASTD 4(R8), Z9
+	VPBROADCASTD 8(R8), Z10
+	VPBROADCASTD 12(R8), Z11
+	VPBROADCASTD 16(R8), Z12
+	VPBROADCASTD 20(R8), Z13
+	VPBROADCASTD 24(R8), Z14
+	VPBROADCASTD 28(R8), Z15
+	XORQ         R10, R10
+
+block:
+	LEAQ          (BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          4096(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          8192(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          12288(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z16
+	VSHUFI64X2    $0xdd, Z25, Z24, Z20
+	LEAQ          1024(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          5120(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          9216(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          13312(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z17
+	VSHUFI64X2    $0xdd, Z25, Z24, Z21
+	LEAQ          2048(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          6144(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          10240(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          14336(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z18
+	VSHUFI64X2    $0xdd, Z25, Z24, Z22
+	LEAQ          3072(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          7168(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          11264(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          15360(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z19
+	VSHUFI64X2    $0xdd, Z25, Z24, Z23
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VMOVDQU64     Z16, (R9)
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VMOVDQU64     Z17, 64(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VMOVDQU64     Z18, 128(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     Z19, 192(R9)
+	VPUNPCKLDQ    Z21, Z20, Z28
+	VPUNPCKLDQ    Z23, Z22, Z29
+	VPUNPCKHDQ    Z21, Z20, Z30
+	VPUNPCKHDQ    Z23, Z22, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z20
+	VMOVDQU64     Z20, 256(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z21
+	VMOVDQU64     Z21, 320(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z22
+	VMOVDQU64     Z22, 384(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z23
+	VMOVDQU64     Z23, 448(R9)
+	LEAQ          (BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          4096(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          8192(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          12288(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z16
+	VSHUFI64X2    $0xdd, Z25, Z24, Z20
+	LEAQ          1024(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          5120(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          9216(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          13312(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z17
+	VSHUFI64X2    $0xdd, Z25, Z24, Z21
+	LEAQ          2048(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          6144(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          10240(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          14336(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z18
+	VSHUFI64X2    $0xdd, Z25, Z24, Z22
+	LEAQ          3072(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          7168(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          11264(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          15360(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z19
+	VSHUFI64X2    $0xdd, Z25, Z24, Z23
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VMOVDQU64     Z16, 512(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VMOVDQU64     Z17, 576(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VMOVDQU64     Z18, 640(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     Z19, 704(R9)
+	VPUNPCKLDQ    Z21, Z20, Z28
+	VPUNPCKLDQ    Z23, Z22, Z29
+	VPUNPCKHDQ    Z21, Z20, Z30
+	VPUNPCKHDQ    Z23, Z22, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z20
+	VMOVDQU64     Z20, 768(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z21
+	VMOVDQU64     Z21, 832(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z22
+	VMOVDQU64     Z22, 896(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z23
+	VMOVDQU64     Z23, 960(R9)
+	LEAQ          16384(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          20480(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          24576(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          28672(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z16
+	VSHUFI64X2    $0xdd, Z25, Z24, Z20
+	LEAQ          17408(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          21504(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          25600(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          29696(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z17
+	VSHUFI64X2    $0xdd, Z25, Z24, Z21
+	LEAQ          18432(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          22528(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          26624(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          30720(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z18
+	VSHUFI64X2    $0xdd, Z25, Z24, Z22
+	LEAQ          19456(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y24
+	LEAQ          23552(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z24, Z24
+	LEAQ          27648(BX), R11
+	VMOVDQU64     (R11)(R10*1), Y25
+	LEAQ          31744(BX), R11
+	VINSERTI64X4  $0x01, (R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z19
+	VSHUFI64X2    $0xdd, Z25, Z24, Z23
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VMOVDQU64     Z16, 1024(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VMOVDQU64     Z17, 1088(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VMOVDQU64     Z18, 1152(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     Z19, 1216(R9)
+	VPUNPCKLDQ    Z21, Z20, Z28
+	VPUNPCKLDQ    Z23, Z22, Z29
+	VPUNPCKHDQ    Z21, Z20, Z30
+	VPUNPCKHDQ    Z23, Z22, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z20
+	VMOVDQU64     Z20, 1280(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z21
+	VMOVDQU64     Z21, 1344(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z22
+	VMOVDQU64     Z22, 1408(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z23
+	VMOVDQU64     Z23, 1472(R9)
+	LEAQ          16384(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          20480(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          24576(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          28672(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z16
+	VSHUFI64X2    $0xdd, Z25, Z24, Z20
+	LEAQ          17408(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          21504(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          25600(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          29696(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z17
+	VSHUFI64X2    $0xdd, Z25, Z24, Z21
+	LEAQ          18432(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          22528(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          26624(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          30720(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z18
+	VSHUFI64X2    $0xdd, Z25, Z24, Z22
+	LEAQ          19456(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y24
+	LEAQ          23552(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z24, Z24
+	LEAQ          27648(BX), R11
+	VMOVDQU64     32(R11)(R10*1), Y25
+	LEAQ          31744(BX), R11
+	VINSERTI64X4  $0x01, 32(R11)(R10*1), Z25, Z25
+	VSHUFI64X2    $0x88, Z25, Z24, Z19
+	VSHUFI64X2    $0xdd, Z25, Z24, Z23
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VMOVDQU64     Z16, 1536(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VMOVDQU64     Z17, 1600(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VMOVDQU64     Z18, 1664(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     Z19, 1728(R9)
+	VPUNPCKLDQ    Z21, Z20, Z28
+	VPUNPCKLDQ    Z23, Z22, Z29
+	VPUNPCKHDQ    Z21, Z20, Z30
+	VPUNPCKHDQ    Z23, Z22, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z20
+	VMOVDQU64     Z20, 1792(R9)
+	VPUNPCKHQDQ   Z29, Z28, Z21
+	VMOVDQU64     Z21, 1856(R9)
+	VPUNPCKLQDQ   Z31, Z30, Z22
+	VMOVDQU64     Z22, 1920(R9)
+	VPUNPCKHQDQ   Z31, Z30, Z23
+	VMOVDQU64     Z23, 1984(R9)
+	VPBROADCASTD  (R8), Z16
+	VPBROADCASTD  4(R8), Z17
+	VPBROADCASTD  8(R8), Z18
+	VPBROADCASTD  12(R8), Z19
+	VPBROADCASTD  CX, Z20
+	VPADDD        laneNumbers<>+0(SB), Z20, Z20
+	VPBROADCASTD  DX, Z21
+	VPBROADCASTD  32(R8), Z22
+	VPBROADCASTD  (DI), Z23
+	VPBROADCASTD  (R8), Z24
+	VPBROADCASTD  4(R8), Z25
+	VPBROADCASTD  8(R8), Z26
+	VPBROADCASTD  12(R8), Z27
+	VPBROADCASTD  CX, Z28
+	VPADDD        laneNumbers<>+64(SB), Z28, Z28
+	VPBROADCASTD  DX, Z29
+	VPBROADCASTD  32(R8), Z30
+	VPBROADCASTD  (DI), Z31
+	ADDQ          $0x04, DI
+	IMUL3Q        $0x20, R10, R11
+	ADDQ          BX, R11
+	VPADDD        (R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        128(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        256(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        384(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1024(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1152(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1280(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1408(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    32768(R11)
+	PREFETCHT1    32832(R11)
+	VPADDD        64(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        192(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        320(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        448(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1088(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1216(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1344(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1472(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    32896(R11)
+	VPADDD        512(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        640(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        768(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        896(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1536(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1664(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1792(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1920(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    32960(R11)
+	VPADDD        576(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        704(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        832(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        960(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1600(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1728(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1856(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1984(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    33024(R11)
+	VPADDD        128(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        192(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        448(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        256(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1152(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1216(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1472(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1280(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    33088(R11)
+	VPADDD        384(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        640(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        (R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        832(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1408(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1664(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1024(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1856(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    33152(R11)
+	VPADDD        64(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        768(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        576(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        960(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1088(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1792(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1600(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1984(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    33216(R11)
+	VPADDD        704(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        320(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        896(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        512(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1728(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1344(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1920(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1536(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    33280(R11)
+	PREFETCHT1    33344(R11)
+	VPADDD        192(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        640(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        832(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        448(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1216(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1664(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1856(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1472(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    33408(R11)
+	VPADDD        256(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        768(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        128(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        896(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1280(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1792(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1152(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1920(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    33472(R11)
+	VPADDD        384(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        576(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        704(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        512(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1408(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1600(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1728(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1536(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    33536(R11)
+	VPADDD        320(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        (R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        960(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        64(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1344(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1024(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1984(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1088(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    33600(R11)
+	VPADDD        640(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        768(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        896(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        832(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1664(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1792(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1920(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1856(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    33664(R11)
+	VPADDD        448(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        576(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        192(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        960(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1472(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1600(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1216(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1984(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    33728(R11)
+	VPADDD        256(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        704(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        320(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        64(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1280(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1728(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1344(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1088(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    33792(R11)
+	PREFETCHT1    33856(R11)
+	VPADDD        (R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        128(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        512(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        384(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1024(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1152(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1536(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1408(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    33920(R11)
+	VPADDD        768(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        576(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        960(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        896(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1792(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1600(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1984(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1920(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    33984(R11)
+	VPADDD        832(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        704(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        640(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        512(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1856(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1728(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1664(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1536(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    34048(R11)
+	VPADDD        448(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        320(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        (R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        384(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1472(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1344(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1024(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1408(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    34112(R11)
+	VPADDD        128(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        192(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        64(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        256(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1152(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1216(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1088(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1280(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    34176(R11)
+	VPADDD        576(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        704(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        512(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        960(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1600(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1728(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1536(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1984(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    34240(R11)
+	VPADDD        896(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        320(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        768(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        64(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1920(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1344(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1792(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1088(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    34304(R11)
+	PREFETCHT1    34368(R11)
+	VPADDD        832(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        (R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        128(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        256(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1856(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1024(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1152(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1280(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    34432(R11)
+	VPADDD        192(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        640(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        384(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        448(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1216(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1664(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1408(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1472(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    34496(R11)
+	VPADDD        704(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        320(R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        64(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        512(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        1728(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1344(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1088(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        1536(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	PREFETCHT1    34560(R11)
+	VPADDD        960(R9), Z0, Z0
+	VPADDD        Z4, Z0, Z0
+	VPXORD        Z0, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        (R9), Z1, Z1
+	VPADDD        Z5, Z1, Z1
+	VPXORD        Z1, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        576(R9), Z2, Z2
+	VPADDD        Z6, Z2, Z2
+	VPXORD        Z2, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        384(R9), Z3, Z3
+	VPADDD        Z7, Z3, Z3
+	VPXORD        Z3, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        1984(R9), Z8, Z8
+	VPADDD        Z12, Z8, Z8
+	VPXORD        Z8, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1024(R9), Z9, Z9
+	VPADDD        Z13, Z9, Z9
+	VPXORD        Z9, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1600(R9), Z10, Z10
+	VPADDD        Z14, Z10, Z10
+	VPXORD        Z10, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        1408(R9), Z11, Z11
+	VPADDD        Z15, Z11, Z11
+	VPXORD        Z11, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        Z20, Z16, Z16
+	VPXORD        Z16, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z21, Z17, Z17
+	VPXORD        Z17, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z22, Z18, Z18
+	VPXORD        Z18, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z23, Z19, Z19
+	VPXORD        Z19, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z28, Z24, Z24
+	VPXORD        Z24, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	VPADDD        Z29, Z25, Z25
+	VPXORD        Z25, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z30, Z26, Z26
+	VPXORD        Z26, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z31, Z27, Z27
+	VPXORD        Z27, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	PREFETCHT1    34624(R11)
+	VPADDD        896(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x10, Z23, Z23
+	VPADDD        128(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x10, Z20, Z20
+	VPADDD        192(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x10, Z21, Z21
+	VPADDD        448(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x10, Z22, Z22
+	VPADDD        1920(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x10, Z31, Z31
+	VPADDD        1152(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x10, Z28, Z28
+	VPADDD        1216(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x10, Z29, Z29
+	VPADDD        1472(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x10, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x0c, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x0c, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x0c, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x0c, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x0c, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x0c, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x0c, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x0c, Z12, Z12
+	PREFETCHT1    34688(R11)
+	VPADDD        640(R9), Z0, Z0
+	VPADDD        Z5, Z0, Z0
+	VPXORD        Z0, Z23, Z23
+	VPRORD        $0x08, Z23, Z23
+	VPADDD        768(R9), Z1, Z1
+	VPADDD        Z6, Z1, Z1
+	VPXORD        Z1, Z20, Z20
+	VPRORD        $0x08, Z20, Z20
+	VPADDD        256(R9), Z2, Z2
+	VPADDD        Z7, Z2, Z2
+	VPXORD        Z2, Z21, Z21
+	VPRORD        $0x08, Z21, Z21
+	VPADDD        832(R9), Z3, Z3
+	VPADDD        Z4, Z3, Z3
+	VPXORD        Z3, Z22, Z22
+	VPRORD        $0x08, Z22, Z22
+	VPADDD        1664(R9), Z8, Z8
+	VPADDD        Z13, Z8, Z8
+	VPXORD        Z8, Z31, Z31
+	VPRORD        $0x08, Z31, Z31
+	VPADDD        1792(R9), Z9, Z9
+	VPADDD        Z14, Z9, Z9
+	VPXORD        Z9, Z28, Z28
+	VPRORD        $0x08, Z28, Z28
+	VPADDD        1280(R9), Z10, Z10
+	VPADDD        Z15, Z10, Z10
+	VPXORD        Z10, Z29, Z29
+	VPRORD        $0x08, Z29, Z29
+	VPADDD        1856(R9), Z11, Z11
+	VPADDD        Z12, Z11, Z11
+	VPXORD        Z11, Z30, Z30
+	VPRORD        $0x08, Z30, Z30
+	VPADDD        Z23, Z18, Z18
+	VPXORD        Z18, Z5, Z5
+	VPRORD        $0x07, Z5, Z5
+	VPADDD        Z20, Z19, Z19
+	VPXORD        Z19, Z6, Z6
+	VPRORD        $0x07, Z6, Z6
+	VPADDD        Z21, Z16, Z16
+	VPXORD        Z16, Z7, Z7
+	VPRORD        $0x07, Z7, Z7
+	VPADDD        Z22, Z17, Z17
+	VPXORD        Z17, Z4, Z4
+	VPRORD        $0x07, Z4, Z4
+	VPADDD        Z31, Z26, Z26
+	VPXORD        Z26, Z13, Z13
+	VPRORD        $0x07, Z13, Z13
+	VPADDD        Z28, Z27, Z27
+	VPXORD        Z27, Z14, Z14
+	VPRORD        $0x07, Z14, Z14
+	VPADDD        Z29, Z24, Z24
+	VPXORD        Z24, Z15, Z15
+	VPRORD        $0x07, Z15, Z15
+	VPADDD        Z30, Z25, Z25
+	VPXORD        Z25, Z12, Z12
+	VPRORD        $0x07, Z12, Z12
+	PREFETCHT1    34752(R11)
+	VPXORD        Z16, Z0, Z0
+	VPXORD        Z17, Z1, Z1
+	VPXORD        Z18, Z2, Z2
+	VPXORD        Z19, Z3, Z3
+	VPXORD        Z20, Z4, Z4
+	VPXORD        Z21, Z5, Z5
+	VPXORD        Z22, Z6, Z6
+	VPXORD        Z23, Z7, Z7
+	VPXORD        Z24, Z8, Z8
+	VPXORD        Z25, Z9, Z9
+	VPXORD        Z26, Z10, Z10
+	VPXORD        Z27, Z11, Z11
+	VPXORD        Z28, Z12, Z12
+	VPXORD        Z29, Z13, Z13
+	VPXORD        Z30, Z14, Z14
+	VPXORD        Z31, Z15, Z15
+	ADDQ          $0x00000040, R10
+	CMPQ          R10, SI
+	JB            block
+	VMOVDQU64     Z0, Z16
+	VMOVDQU64     Z1, Z17
+	VMOVDQU64     Z2, Z18
+	VMOVDQU64     Z3, Z19
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     X16, (AX)
+	VMOVDQU64     X17, 32(AX)
+	VMOVDQU64     X18, 64(AX)
+	VMOVDQU64     X19, 96(AX)
+	VEXTRACTI32X4 $0x01, Z16, 128(AX)
+	VEXTRACTI32X4 $0x01, Z17, 160(AX)
+	VEXTRACTI32X4 $0x01, Z18, 192(AX)
+	VEXTRACTI32X4 $0x01, Z19, 224(AX)
+	VEXTRACTI32X4 $0x02, Z16, 256(AX)
+	VEXTRACTI32X4 $0x02, Z17, 288(AX)
+	VEXTRACTI32X4 $0x02, Z18, 320(AX)
+	VEXTRACTI32X4 $0x02, Z19, 352(AX)
+	VEXTRACTI32X4 $0x03, Z16, 384(AX)
+	VEXTRACTI32X4 $0x03, Z17, 416(AX)
+	VEXTRACTI32X4 $0x03, Z18, 448(AX)
+	VEXTRACTI32X4 $0x03, Z19, 480(AX)
+	VMOVDQU64     Z4, Z16
+	VMOVDQU64     Z5, Z17
+	VMOVDQU64     Z6, Z18
+	VMOVDQU64     Z7, Z19
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     X16, 16(AX)
+	VMOVDQU64     X17, 48(AX)
+	VMOVDQU64     X18, 80(AX)
+	VMOVDQU64     X19, 112(AX)
+	VEXTRACTI32X4 $0x01, Z16, 144(AX)
+	VEXTRACTI32X4 $0x01, Z17, 176(AX)
+	VEXTRACTI32X4 $0x01, Z18, 208(AX)
+	VEXTRACTI32X4 $0x01, Z19, 240(AX)
+	VEXTRACTI32X4 $0x02, Z16, 272(AX)
+	VEXTRACTI32X4 $0x02, Z17, 304(AX)
+	VEXTRACTI32X4 $0x02, Z18, 336(AX)
+	VEXTRACTI32X4 $0x02, Z19, 368(AX)
+	VEXTRACTI32X4 $0x03, Z16, 400(AX)
+	VEXTRACTI32X4 $0x03, Z17, 432(AX)
+	VEXTRACTI32X4 $0x03, Z18, 464(AX)
+	VEXTRACTI32X4 $0x03, Z19, 496(AX)
+	VMOVDQU64     Z8, Z16
+	VMOVDQU64     Z9, Z17
+	VMOVDQU64     Z10, Z18
+	VMOVDQU64     Z11, Z19
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     X16, 512(AX)
+	VMOVDQU64     X17, 544(AX)
+	VMOVDQU64     X18, 576(AX)
+	VMOVDQU64     X19, 608(AX)
+	VEXTRACTI32X4 $0x01, Z16, 640(AX)
+	VEXTRACTI32X4 $0x01, Z17, 672(AX)
+	VEXTRACTI32X4 $0x01, Z18, 704(AX)
+	VEXTRACTI32X4 $0x01, Z19, 736(AX)
+	VEXTRACTI32X4 $0x02, Z16, 768(AX)
+	VEXTRACTI32X4 $0x02, Z17, 800(AX)
+	VEXTRACTI32X4 $0x02, Z18, 832(AX)
+	VEXTRACTI32X4 $0x02, Z19, 864(AX)
+	VEXTRACTI32X4 $0x03, Z16, 896(AX)
+	VEXTRACTI32X4 $0x03, Z17, 928(AX)
+	VEXTRACTI32X4 $0x03, Z18, 960(AX)
+	VEXTRACTI32X4 $0x03, Z19, 992(AX)
+	VMOVDQU64     Z12, Z16
+	VMOVDQU64     Z13, Z17
+	VMOVDQU64     Z14, Z18
+	VMOVDQU64     Z15, Z19
+	VPUNPCKLDQ    Z17, Z16, Z28
+	VPUNPCKLDQ    Z19, Z18, Z29
+	VPUNPCKHDQ    Z17, Z16, Z30
+	VPUNPCKHDQ    Z19, Z18, Z31
+	VPUNPCKLQDQ   Z29, Z28, Z16
+	VPUNPCKHQDQ   Z29, Z28, Z17
+	VPUNPCKLQDQ   Z31, Z30, Z18
+	VPUNPCKHQDQ   Z31, Z30, Z19
+	VMOVDQU64     X16, 528(AX)
+	VMOVDQU64     X17, 560(AX)
+	VMOVDQU64     X18, 592(AX)
+	VMOVDQU64     X19, 624(AX)
+	VEXTRACTI32X4 $0x01, Z16, 656(AX)
+	VEXTRACTI32X4 $0x01, Z17, 688(AX)
+	VEXTRACTI32X4 $0x01, Z18, 720(AX)
+	VEXTRACTI32X4 $0x01, Z19, 752(AX)
+	VEXTRACTI32X4 $0x02, Z16, 784(AX)
+	VEXTRACTI32X4 $0x02, Z17, 816(AX)
+	VEXTRACTI32X4 $0x02, Z18, 848(AX)
+	VEXTRACTI32X4 $0x02, Z19, 880(AX)
+	VEXTRACTI32X4 $0x03, Z16, 912(AX)
+	VEXTRACTI32X4 $0x03, Z17, 944(AX)
+	VEXTRACTI32X4 $0x03, Z18, 976(AX)
+	VEXTRACTI32X4 $0x03, Z19, 1008(AX)
+	VZEROUPPER
+	RET
+
 DATA blake2bIV<>+0(SB)/8, $0x6a09e667f3bcc908
 DATA blake2bIV<>+8(SB)/8, $0xbb67ae8584caa73b
 DATA blake2bIV<>+16(SB)/8, $0x3c6ef372fe94f82b
@@ -8100,6 +10142,58 @@ DATA blake3IV<>+32(SB)/4, $0x00000040
 DATA blake3IV<>+36(SB)/4, $0xffffffc0
 DATA blake3IV<>+40(SB)/4, $0xffffffff
 GLOBL blake3IV<>(SB), RODATA|NOPTR, $44
+
+DATA blockFlags<>+0(SB)/4, $0x00000001
+DATA blockFlags<>+4(SB)/4, $0x00000000
+DATA blockFlags<>+8(SB)/4, $0x00000000
+DATA blockFlags<>+12(SB)/4, $0x00000000
+DATA blockFlags<>+16(SB)/4, $0x00000000
+DATA blockFlags<>+20(SB)/4, $0x00000000
+DATA blockFlags<>+24(SB)/4, $0x00000000
+DATA blockFlags<>+28(SB)/4, $0x00000000
+DATA blockFlags<>+32(SB)/4, $0x00000000
+DATA blockFlags<>+36(SB)/4, $0x00000000
+DATA blockFlags<>+40(SB)/4, $0x00000000
+DATA blockFlags<>+44(SB)/4, $0x00000000
+DATA blockFlags<>+48(SB)/4, $0x00000000
+DATA blockFlags<>+52(SB)/4, $0x00000000
+DATA blockFlags<>+56(SB)/4, $0x00000000
+DATA blockFlags<>+60(SB)/4, $0x00000002
+GLOBL blockFlags<>(SB), RODATA|NOPTR, $64
+
+DATA laneNumbers<>+0(SB)/4, $0x00000000
+DATA laneNumbers<>+4(SB)/4, $0x00000001
+DATA laneNumbers<>+8(SB)/4, $0x00000002
+DATA laneNumbers<>+12(SB)/4, $0x00000003
+DATA laneNumbers<>+16(SB)/4, $0x00000004
+DATA laneNumbers<>+20(SB)/4, $0x00000005
+DATA laneNumbers<>+24(SB)/4, $0x00000006
+DATA laneNumbers<>+28(SB)/4, $0x00000007
+DATA laneNumbers<>+32(SB)/4, $0x00000008
+DATA laneNumbers<>+36(SB)/4, $0x00000009
+DATA laneNumbers<>+40(SB)/4, $0x0000000a
+DATA laneNumbers<>+44(SB)/4, $0x0000000b
+DATA laneNumbers<>+48(SB)/4, $0x0000000c
+DATA laneNumbers<>+52(SB)/4, $0x0000000d
+DATA laneNumbers<>+56(SB)/4, $0x0000000e
+DATA laneNumbers<>+60(SB)/4, $0x0000000f
+DATA laneNumbers<>+64(SB)/4, $0x00000010
+DATA laneNumbers<>+68(SB)/4, $0x00000011
+DATA laneNumbers<>+72(SB)/4, $0x00000012
+DATA laneNumbers<>+76(SB)/4, $0x00000013
+DATA laneNumbers<>+80(SB)/4, $0x00000014
+DATA laneNumbers<>+84(SB)/4, $0x00000015
+DATA laneNumbers<>+88(SB)/4, $0x00000016
+DATA laneNumbers<>+92(SB)/4, $0x00000017
+DATA laneNumbers<>+96(SB)/4, $0x00000018
+DATA laneNumbers<>+100(SB)/4, $0x00000019
+DATA laneNumbers<>+104(SB)/4, $0x0000001a
+DATA laneNumbers<>+108(SB)/4, $0x0000001b
+DATA laneNumbers<>+112(SB)/4, $0x0000001c
+DATA laneNumbers<>+116(SB)/4, $0x0000001d
+DATA laneNumbers<>+120(SB)/4, $0x0000001e
+DATA laneNumbers<>+124(SB)/4, $0x0000001f
+GLOBL laneNumbers<>(SB), RODATA|NOPTR, $128
 
 DATA rotate4by16<>+0(SB)/8, $0x0504070601000302
 DATA rotate4by16<>+8(SB)/8, $0x0d0c0f0e09080b0a
