@@ -14,6 +14,7 @@ type station struct {
 	waker     *sysio.Waker
 	started   bool
 	wantsWork bool    // it is waiting, with room for tasks
+	lookingUp bool    // it is opening files, or soon can
 	long      int     // how many long files it has, counting inbox
 	holding   int     // how many of its files will close a descriptor some time
 	inbox     []*file // handed over by others
@@ -72,6 +73,7 @@ func (w *worker) exchange() bool {
 	s.long, s.holding, s.wantsWork = long, w.census.holding+len(w.closer.inFlight), false
 	w.takeInbox()
 	w.fit(r.demand)
+	w.serveDisks()
 	for ; r.claimed < r.tail; r.claimed++ {
 		if t := r.tasks.at(r.claimed); !t.done {
 			if !w.hasRoom() {
@@ -112,9 +114,10 @@ func (w *worker) takeInbox() {
 	w.station.inbox = nil
 }
 
-func (w *worker) hasRoom() bool {
-	return len(w.files)+len(w.closer.inFlight) < w.depth && w.census.crowded == 0
-}
+// hasRoom reports whether the worker may claim a task. The lock is held.
+func (w *worker) hasRoom() bool { return w.belowDepth() && w.census.crowded == 0 && !w.disks.full }
+
+func (w *worker) belowDepth() bool { return len(w.files)+len(w.closer.inFlight) < w.depth }
 
 // wait sleeps until an operation completes, or another goroutine has something for it.
 func (w *worker) wait() error {
@@ -123,15 +126,16 @@ func (w *worker) wait() error {
 	r.tell(!inFlight || r.claimed == r.tail || w.census.piped > 0)
 	s.wantsWork = w.hasRoom()
 	missed := s.wantsWork && r.claimed < r.tail
+	idle := len(w.files) == 0 && r.disks.backlog() == 0
 	r.mu.Unlock()
 	switch {
 	case missed:
 	case inFlight:
 		_, err := w.sys.Collect(true)
 		return err
-	case len(w.files) == 0:
+	case idle:
 		s.waker.Wait()
-	default: // a descriptor can come free without a wake-up
+	default: // a descriptor can come free, and a sweep fall due, without a wake-up
 		s.waker.WaitAtMost(sysio.Tick / 4)
 	}
 	return nil

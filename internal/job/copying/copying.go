@@ -18,6 +18,7 @@ import (
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/job/proved"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/limits"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
@@ -99,7 +100,7 @@ func (request Copy) Open(ctx context.Context) (j *Job, err error) {
 	j = &Job{Copy: request, ctx: ctx, by: compare.Algorithms{request.Algorithm}}
 	j.patience = cmp.Or(j.patience, 15*time.Second)
 	j.descriptors = limits.Descriptors() / (2 + len(j.Destinations))
-	if j.source, err = openSource(j.Source); err != nil {
+	if j.source, err = openSource(j.Source, disk.Kind(j.Queue.Disk)); err != nil {
 		return nil, err
 	}
 	if err := j.refuseOverlaps(); err != nil {

@@ -99,7 +99,11 @@ func (p *pass) run() (err error) {
 func (p *pass) walk(take func(*opening)) error {
 	lists := p.newLists(func(i *compare.Item) { take(&opening{entry: &entry{Item: *i}, missing: true}) })
 	excluded := 0
-	for found := range p.entries(false, func() { excluded++ }) {
+	entries := p.entries(p.preloads(), func() { excluded++ })
+	if p.preloads() {
+		entries = p.preloaded(entries)
+	}
+	for found := range entries {
 		if p.ctx.Err() != nil {
 			break
 		}

@@ -31,7 +31,7 @@ type source struct {
 	attrs  *attrs.Reader
 }
 
-func openSource(name string) (source, error) {
+func openSource(name string, storage disk.Kind) (source, error) {
 	s := source{prefix: strings.TrimSuffix(name, "/") + "/", attrs: &attrs.Reader{AsShown: true}}
 	var st unix.Stat_t
 	err := longpath.Stat(name, true, &st)
@@ -56,7 +56,7 @@ func openSource(name string) (source, error) {
 	}
 	defer unix.Close(fd)
 	s.device = uint64(st.Dev)
-	s.disk = disk.HardDisk(fd, s.device)
+	s.disk = storage.HardDisk(fd, s.device)
 	return s, nil
 }
 
@@ -75,7 +75,7 @@ func (j *Job) entries(withSizes bool, leftOut func()) iter.Seq[walk.Entry] {
 			return
 		}
 		exclude := j.Exclude.Below(j.Source).Matcher()
-		for e := range walk.Walk(j.Source, walk.Options{Stat: withSizes}) {
+		for e := range walk.Walk(j.Source, walk.Options{Stat: withSizes, Disk: disk.Kind(j.Queue.Disk)}) {
 			switch {
 			case e.Kind != walk.Dir && proved.IsDraft(path.Base(e.Rel)):
 			case e.Rel != "" && exclude.Excludes(e.Rel, e.Kind == walk.Dir):
