@@ -10,11 +10,11 @@ import (
 	"github.com/kdigest/kdigest/internal/format/listtext"
 )
 
-const bufferSize = 64 << 10
+const bufferSize = listtext.BufferSize
 
 // A lineReader splits a list into lines, whatever its encoding and terminator.
 type lineReader struct {
-	in         *bufio.Reader
+	raw, in    *bufio.Reader // the bytes, and their text
 	terminator byte
 	number     int  // of the last line returned
 	unfinished bool // the last line had no terminator
@@ -27,10 +27,10 @@ type lineReader struct {
 // sniff finds the encoding and the terminator, and returns the text that it saw.
 // It waits for no more than one line, as the list may be coming down a pipe.
 func (l *lineReader) sniff(r io.Reader, encoding string) []byte {
-	raw := bufio.NewReaderSize(r, bufferSize)
-	if l.in = raw; !l.beginsSnapshot() {
+	raw := listtext.Buffer(r)
+	if l.raw, l.in = raw, raw; !l.beginsSnapshot() {
 		text, err := listtext.Decode(raw, encoding)
-		if l.in = bufio.NewReaderSize(text, bufferSize); err != nil {
+		if l.in = listtext.Buffer(text); err != nil {
 			l.err = err
 		}
 	}
@@ -49,6 +49,15 @@ func (l *lineReader) sniff(r io.Reader, encoding string) []byte {
 		l.terminator = '\n'
 	}
 	return head
+}
+
+// close ends the reading that sniff began.
+func (l *lineReader) close() {
+	if l.in != l.raw {
+		listtext.Release(l.in)
+	}
+	listtext.Release(l.raw)
+	l.raw, l.in = nil, nil
 }
 
 // beginsSnapshot reports whether the names are bytes, whatever other lists' are.
@@ -73,8 +82,14 @@ func (l *lineReader) peek(n int) []byte {
 
 // next returns a line without its terminator, or false at the end or on an error.
 func (l *lineReader) next() (string, bool) {
+	line, ok := l.nextBytes()
+	return string(line), ok
+}
+
+// nextBytes is next without a copy. The line lasts until another is read.
+func (l *lineReader) nextBytes() ([]byte, bool) {
 	if l.err != nil {
-		return "", false
+		return nil, false
 	}
 	line, err := l.in.ReadSlice(l.terminator)
 	if err == bufio.ErrBufferFull {
@@ -100,8 +115,8 @@ func (l *lineReader) next() (string, bool) {
 		err = fmt.Errorf("line %d is longer than the limit of 1 MiB", l.number+1)
 	}
 	if l.err = err; err != nil && (err != io.EOF || len(line) == 0) {
-		return "", false
+		return nil, false
 	}
 	l.number++
-	return string(line), true
+	return line, true
 }

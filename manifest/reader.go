@@ -83,6 +83,7 @@ func (r *Reader) Entries() iter.Seq[Entry] {
 func (r *Reader) All() iter.Seq2[Entry, *Problem] {
 	return func(yield func(Entry, *Problem) bool) {
 		head := r.lines.sniff(r.source, r.resolver.Encoding)
+		defer r.lines.close()
 		read, what := r.documentReader(head), otherThanList(head)
 		switch {
 		case read != nil:

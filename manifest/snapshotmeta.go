@@ -60,7 +60,7 @@ func (s *snapshotReader) metaRecord(line string) bool {
 			name, ok := Unescape(escaped)
 			if ok = ok && name != ""; ok {
 				s.abandon()
-				s.emit(Entry{Name: name, Kind: Special, Size: -1, Meta: &meta.Data{Node: node}})
+				s.emit(&Entry{Name: name, Kind: Special, Size: -1, Meta: &meta.Data{Node: node}})
 			}
 			return ok
 		}

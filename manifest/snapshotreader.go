@@ -33,7 +33,7 @@ func isSnapshot(head []byte) bool {
 		return false
 	}
 	for line := range bytes.Lines(rest) {
-		if _, ok := parseFileLine(strings.TrimRight(string(line), "\r\n")); ok {
+		if _, _, ok := parseFileLine(bytes.TrimRight(line, "\r\n")); ok {
 			return true
 		}
 	}
@@ -71,11 +71,11 @@ func (r *Reader) readSnapshot(head []byte, yield func(Entry, *Problem) bool) err
 	r.lines.terminator, r.lines.spare = '\n', maxLost
 	likely := commonestLength(head) // now, as reading overwrites head
 	for !s.stopped {
-		line, ok := r.lines.next()
+		line, ok := r.lines.nextBytes()
 		if !ok || r.lines.unfinished {
 			return s.verdict(ok)
 		}
-		line, crlf := strings.CutSuffix(line, "\r") // a CR in a name is escaped
+		line, crlf := bytes.CutSuffix(line, []byte("\r")) // a CR in a name is escaped
 		s.crlf = s.crlf || crlf
 		if err := s.line(line, likely); err != nil {
 			return err
@@ -100,22 +100,22 @@ func (s *snapshotReader) verdict(cutLine bool) error {
 	return nil
 }
 
-func (s *snapshotReader) line(line string, likelySize int) error {
+func (s *snapshotReader) line(line []byte, likelySize int) error {
 	if s.closed && s.damage == nil {
 		s.damaged(s.lines.number, "it follows the snapshot's closing line")
 	}
-	if strings.HasPrefix(line, snapshotEnd) {
+	if bytes.HasPrefix(line, []byte(snapshotEnd)) {
 		if s.abandon(); s.pending != nil {
 			s.damaged(s.lines.number-1, noEntry)
 		}
 		s.body.Flush()
-		s.closed, s.altered = true, line+"\n" != closingLine(s.sum)
+		s.closed, s.altered = true, string(line)+"\n" != closingLine(s.sum)
 		return nil
 	}
-	s.body.WriteString(line)
+	s.body.Write(line)
 	s.body.WriteByte('\n')
 	if s.lines.number == 1 {
-		digits, _ := strings.CutPrefix(line, snapshotMagic)
+		digits, _ := strings.CutPrefix(string(line), snapshotMagic)
 		switch version, err := strconv.Atoi(digits); {
 		case err == nil && version > metadataVersion:
 			return fmt.Errorf("the snapshot has format version %d, and this kdigest reads up to %d; use a newer kdigest", version, metadataVersion)
@@ -129,7 +129,7 @@ func (s *snapshotReader) line(line string, likelySize int) error {
 		return nil
 	}
 	if s.algorithm == nil {
-		name, named := strings.CutPrefix(line, algorithmLine)
+		name, named := strings.CutPrefix(string(line), algorithmLine)
 		if named && !isMisspelt(name) {
 			return s.use(name)
 		}
@@ -208,78 +208,131 @@ func commonestLength(head []byte) int {
 }
 
 // record reads a line between the header and the closing line.
-func (s *snapshotReader) record(line string) {
-	const reason = "this line of the snapshot is damaged"
-	if strings.IndexByte(line, 0) >= 0 {
-		s.damaged(s.lines.number, reason)
-		return
+func (s *snapshotReader) record(line []byte) {
+	whole := false
+	switch {
+	case bytes.IndexByte(line, 0) >= 0:
+	case !bytes.HasPrefix(line, []byte("#")):
+		whole = s.digestLine(line)
+	case bytes.HasPrefix(line, []byte(fileLine)):
+		whole = s.fileLine(line)
+	default:
+		whole = s.otherLine(string(line))
 	}
-	e, ok := Entry{Size: -1}, false
+	if !whole {
+		s.damaged(s.lines.number, "this line of the snapshot is damaged")
+	}
+}
+
+// otherLine reads one that is neither of a file's two.
+func (s *snapshotReader) otherLine(line string) (ok bool) {
+	e := Entry{Size: -1}
 	if escaped, isDir := strings.CutPrefix(line, dirLine); isDir {
 		e.Kind = Dir
 		if e.Name, ok = Unescape(escaped); ok && e.Name != "" {
 			s.abandon()
-			s.emit(e)
-			return
+			s.emit(&e)
+			return true
 		}
 	} else if escaped, isLink := strings.CutPrefix(line, linkLine); isLink {
 		e.Kind = Link
 		if e.Name, ok = Unescape(escaped); ok && e.Name != "" {
 			s.begin(e)
-			return
+			return true
 		}
 	} else if escaped, isTarget := strings.CutPrefix(line, targetLine); isTarget {
 		if e.Target, ok = Unescape(escaped); ok && s.begun != nil && s.begun.Kind == Link {
 			e.Kind, e.Name = Link, s.begun.Name
-			s.emit(e)
-			return
+			s.emit(&e)
+			return true
 		}
-	} else if file, isFile := parseFileLine(line); isFile {
-		s.begin(file)
-		return
-	} else if s.digestLine(line) || s.version != plainVersion && s.metaRecord(line) {
-		return
+	} else if s.version != plainVersion {
+		return s.metaRecord(line)
 	}
-	s.damaged(s.lines.number, reason)
+	return false
 }
 
-func parseFileLine(line string) (Entry, bool) {
-	numbers, ok := strings.CutPrefix(line, fileLine)
-	if !ok {
-		return Entry{}, false
+func (s *snapshotReader) fileLine(line []byte) bool {
+	size, modified, ok := parseFileLine(line)
+	if ok {
+		s.begin(Entry{Size: size, ModTime: modified})
 	}
-	sizeText, stamp, _ := strings.Cut(numbers, " ")
-	secondsText, nanosText, _ := strings.Cut(stamp, ".")
-	size, err1 := strconv.ParseUint(sizeText, 10, 63)
-	seconds, err2 := strconv.ParseInt(secondsText, 10, 64)
-	nanos, err3 := strconv.ParseUint(nanosText, 10, 30)
-	return Entry{Size: int64(size), ModTime: time.Unix(seconds, int64(nanos))}, err1 == nil && err2 == nil && err3 == nil && len(nanosText) == 9
+	return ok
+}
+
+func parseFileLine(line []byte) (size int64, modified time.Time, ok bool) {
+	numbers, isFile := bytes.CutPrefix(line, []byte(fileLine))
+	sizeText, rest, _ := bytes.Cut(numbers, []byte(" "))
+	size, hasSize := parseDigits(sizeText)
+	if !isFile || !hasSize || len(rest) < len("0.000000000") {
+		return 0, time.Time{}, false
+	}
+	nanos, hasNanos := parseDigits(rest[len(rest)-9:])
+	whole, hasDot := bytes.CutSuffix(rest[:len(rest)-9], []byte("."))
+	seconds, hasSeconds := parseDigits(whole)
+	if !hasSeconds { // it may have a sign
+		n, err := strconv.ParseInt(string(whole), 10, 64)
+		seconds, hasSeconds = n, err == nil
+	}
+	return size, time.Unix(seconds, nanos), hasSeconds && hasDot && hasNanos
+}
+
+// parseDigits takes a number without a sign, in a third of strconv's time.
+func parseDigits(digits []byte) (n int64, ok bool) {
+	const alwaysFit = 18
+	if len(digits) > alwaysFit {
+		n, err := strconv.ParseUint(string(digits), 10, 63)
+		return int64(n), err == nil
+	}
+	for _, c := range digits {
+		if c -= '0'; c > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(c)
+	}
+	return n, len(digits) > 0
 }
 
 // digestLine reads a file's GNU line, which stands even without the line before it.
-func (s *snapshotReader) digestLine(line string) bool {
-	line, escaped := strings.CutPrefix(line, `\`)
-	digits, name, ok := strings.Cut(line, "  ")
-	sum, err := hex.DecodeString(digits)
+func (s *snapshotReader) digestLine(line []byte) bool {
+	line, escaped := bytes.CutPrefix(line, []byte(`\`))
+	size := s.snapshot.Size()
+	digits := line[:min(2*size, len(line))]
+	rest, ok := bytes.CutPrefix(line[len(digits):], []byte("  "))
+	name, sums := string(rest), newDigests(size)
 	if ok && escaped {
 		name, ok = Unescape(name)
 	}
-	if !ok || name == "" || err != nil || len(sum) != s.snapshot.Size() {
+	if _, err := hex.Decode(sums[0], digits); !ok || name == "" || err != nil {
 		return false
 	}
 	if name == "./-" && !escaped {
 		name = "-"
 	}
-	e := Entry{Size: -1}
-	if s.begun != nil && s.begun.Kind == File {
-		e = *s.begun
-	} else if s.lastBad != s.lines.number-1 {
-		s.damaged(s.lines.number, "the line with this file's size and time is missing")
+	e := &s.first
+	if s.begun == nil || s.begun.Kind != File {
+		if s.lastBad != s.lines.number-1 {
+			s.damaged(s.lines.number, "the line with this file's size and time is missing")
+		}
+		*e = Entry{Size: -1}
 	}
-	e.Name, e.Algorithms, e.Digests, e.Guessed = name, s.algorithm, [][]byte{sum}, s.guessed
+	e.Name, e.Algorithms, e.Digests, e.Guessed = name, s.algorithm, sums, s.guessed
 	s.entries++
 	s.emit(e)
 	return true
+}
+
+// newDigests returns a list of one, in one allocation if it is of a usual size.
+func newDigests(size int) [][]byte {
+	if size > sha256.Size {
+		return [][]byte{make([]byte, size)}
+	}
+	both := new(struct {
+		list [1][]byte
+		sum  [sha256.Size]byte
+	})
+	both.list[0] = both.sum[:size:size]
+	return both.list[:]
 }
 
 func (s *snapshotReader) begin(e Entry) {
@@ -294,10 +347,10 @@ func (s *snapshotReader) abandon() {
 	}
 }
 
-func (s *snapshotReader) emit(e Entry) {
-	s.attachMeta(&e)
+func (s *snapshotReader) emit(e *Entry) {
+	s.attachMeta(e)
 	e.Line, s.begun = s.lines.number, nil
-	s.stopped = s.stopped || !s.yield(e, nil)
+	s.stopped = s.stopped || !s.yield(*e, nil)
 }
 
 func (s *snapshotReader) damaged(line int, reason string) {

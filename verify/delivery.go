@@ -190,8 +190,9 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 				d.rooted[path.Join(dir, root)] = true
 			}
 		}
+		var s step
 		for e, problem := range r.All() {
-			s := step{list: l, problem: problem, listed: compare.Item{Entry: e}, literal: r.IsSnapshot()}
+			s = step{list: l, problem: problem, listed: compare.Item{Entry: e}, literal: r.IsSnapshot()}
 			if problem == nil && e.Kind == manifest.File && place(&s) {
 				s.listed.Line += l.firstLine
 				d.lines = max(d.lines, s.listed.Line)
@@ -233,7 +234,8 @@ func (d *delivery) gatherPlain(name, dir string) {
 			}
 			return false
 		}
-		if !inside || !s.literal && !d.Exists(path.Join(dir, name)) {
+		fromRoot := path.Join(dir, name)
+		if !inside || !s.literal && !d.Exists(fromRoot) {
 			found := l.resolve(&e.Entry, inside)
 			if s.notes = found.Notes; !found.Found && !inside {
 				s.problem = l.outside(e)
@@ -245,11 +247,11 @@ func (d *delivery) gatherPlain(name, dir string) {
 					s.notes = append(s.notes, listing.Note{Kind: listing.Elsewhere, List: l.Name, Line: e.Line, Listed: e.Name, Used: d.Path(from)})
 				}
 			}
-			if name = found.Name; found.Doubt {
-				l.doubt(path.Join(dir, name))
+			if fromRoot = path.Join(dir, found.Name); found.Doubt {
+				l.doubt(fromRoot)
 			}
 		}
-		e.Name = path.Join(dir, name)
+		e.Name = fromRoot
 		return true
 	})
 }
@@ -266,6 +268,7 @@ func (d *delivery) above(dir, name string) string {
 }
 
 // pairs yields each file with the entries for it, and each entry that has no file.
+// The claims last until the next.
 func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 	return func(yield func(*compare.Item, []claim) bool) {
 		var claims []claim
@@ -275,7 +278,7 @@ func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 				if !yield(file, claims) {
 					return
 				}
-				claims = nil
+				claims = claims[:0]
 			}
 			switch {
 			case p.Old == nil:
@@ -283,7 +286,7 @@ func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 					return
 				}
 				continue
-			case claims == nil:
+			case len(claims) == 0:
 				file = p.New
 			}
 			l := d.lists[sort.Search(len(d.lists), func(n int) bool { return d.lists[n].firstLine >= p.Old.Line })-1]
@@ -304,12 +307,12 @@ func (d *delivery) visit(file *compare.Item, claims []claim) {
 	} else {
 		name = claims[0].listed.Name
 	}
-	b := d.bagOf(name)
+	b, shown := d.bagOf(name), d.Path(name)
 	if file != nil && file.Kind == manifest.Dir {
-		d.emit(step{list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: d.Path(name), Kind: file.Kind}, Err: file.Err}, kind: unlistedFile})
+		d.emit(step{list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: shown, Kind: file.Kind}, Err: file.Err}, kind: unlistedFile})
 		return
 	}
-	if !d.choice.hasBelow(name, d.Path(name)) {
+	if !d.choice.hasBelow(name, shown) {
 		b.skipped()
 		return
 	}
@@ -321,7 +324,7 @@ func (d *delivery) visit(file *compare.Item, claims []claim) {
 		if d.Strict || d.rooted.Cover(name) {
 			kind = unlistedFile
 		}
-		d.emit(step{kind: kind, list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: d.Path(name)}}})
+		d.emit(step{kind: kind, list: d.whole, file: compare.Item{Entry: manifest.Entry{Name: shown}}})
 	}
 	claims = slices.DeleteFunc(claims, func(c claim) bool {
 		if c.listed.Claim.Composite() {
@@ -332,17 +335,23 @@ func (d *delivery) visit(file *compare.Item, claims []claim) {
 	if len(claims) == 0 {
 		return
 	}
-	s := step{list: claims[0].list, listed: claims[0].listed, others: claims[1:], literal: true}
-	var by compare.Algorithms
-	for l, listed := range s.claims {
-		l.guess.Apply(listed)
-		by, s.doubt = by.With(listed.Algorithms...), s.doubt || l.doubts[name]
-		listed.Name = d.Path(name)
+	job, doubt := queue.Job{Path: shown, Accept: queue.StoredFile}, false
+	for n := range claims {
+		c := &claims[n]
+		c.list.guess.Apply(&c.listed)
+		c.listed.Name, doubt = shown, doubt || c.list.doubts[name]
+		job.Algorithms = compare.Algorithms(job.Algorithms).With(c.listed.Algorithms...)
 	}
+	if isUsual := len(claims) == 1 && claims[0].listed.Claim == nil && !doubt && b == nil && d.packed == nil; isUsual {
+		d.going = d.going && d.yield(job, ticket{list: claims[0].list, entry: claims[0].listed.Entry, literal: true})
+		return
+	}
+	s := &step{list: claims[0].list, listed: claims[0].listed, literal: true, doubt: doubt}
+	s.others = append([]claim{}, claims[1:]...)
 	if b != nil && listing.IsPayload(name[len(b.Prefix):]) {
 		s.payloadOf = b
 	}
-	d.read(&s, queue.Job{Path: d.Path(name), Algorithms: by, Accept: queue.StoredFile})
+	d.read(s, job)
 }
 
 // bagOf returns the bag that a name lies in, or nil.

@@ -3,14 +3,16 @@ package compare
 import (
 	"hash/maphash"
 	"iter"
+	"math/bits"
 	"slices"
 )
 
-// An Index finds numbered things by keys, in eight bytes for each. It may offer a
+// An Index finds numbered things by keys, in nine bytes for each. It may offer a
 // number whose key only resembles the one asked for. The zero Index is empty.
 type Index struct {
 	slots  []uint64 // a key's hash above a number
-	sorted bool
+	starts []uint32 // once they are sorted: where those with the same leading bits begin
+	shift  int      // leaves those bits of a hash
 	spent  []uint32 // at the start of a run of equal hashes: how many of it are used up
 }
 
@@ -19,15 +21,30 @@ var seed = maphash.MakeSeed()
 func hashOf(key string) uint64 { return maphash.String(seed, key) >> 32 }
 
 // Add files a number under a key. All are added before the first search.
-func (x *Index) Add(key string, n int) { x.slots = append(x.slots, hashOf(key)<<32|uint64(n)) }
+func (x *Index) Add(key string, n int) { x.add(hashOf(key), n) }
+
+func (x *Index) add(hash uint64, n int) { x.slots = append(x.slots, hash<<32|uint64(n)) }
+
+func (x *Index) sort() {
+	slices.Sort(x.slots)
+	leading := bits.Len(uint(len(x.slots) / 8))
+	x.starts, x.shift = make([]uint32, 1<<leading+1), 32-leading
+	for _, slot := range x.slots {
+		x.starts[slot>>32>>x.shift+1]++
+	}
+	for n := range len(x.starts) - 1 {
+		x.starts[n+1] += x.starts[n]
+	}
+}
 
 // run returns where the slots with a hash begin.
 func (x *Index) run(hash uint64) (start int, found bool) {
-	if !x.sorted {
-		slices.Sort(x.slots)
-		x.sorted = true
+	if x.starts == nil {
+		x.sort()
 	}
-	start, _ = slices.BinarySearch(x.slots, hash<<32)
+	from, to := x.starts[hash>>x.shift], x.starts[hash>>x.shift+1]
+	start, _ = slices.BinarySearch(x.slots[from:to], hash<<32)
+	start += int(from)
 	return start, start < len(x.slots) && x.slots[start]>>32 == hash
 }
 
@@ -47,9 +64,8 @@ func (x *Index) Find(key string) iter.Seq[int] {
 // maxMisses keeps the time linear where many items share a key and do not fit.
 const maxMisses = 256
 
-// first returns the lowest number under a key that is not taken, and fits.
-func (x *Index) first(key string, taken []bool, fits func(int) bool) (n int, ok bool) {
-	hash := hashOf(key)
+// first returns the lowest number under a hash that is not taken, and fits.
+func (x *Index) first(hash uint64, taken []bool, fits func(int) bool) (n int, ok bool) {
 	start, found := x.run(hash)
 	if !found {
 		return 0, false

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -40,13 +41,22 @@ func VersionOf(modified, changed time.Time, inode uint64) Version {
 	return max(Version(xxhash.Sum64(b[:])), Absent+1)
 }
 
+var spareItems = sync.Pool{New: func() any { return new(Item) }}
+
 // ItemOf returns the item for a list's entry.
 func ItemOf(e manifest.Entry) *Item {
-	if e.Kind == manifest.Special {
-		e.Kind = manifest.File
-		return &Item{Entry: e, Special: true}
+	i := spareItems.Get().(*Item)
+	if i.Entry = e; e.Kind == manifest.Special {
+		i.Kind, i.Special = manifest.File, true
 	}
-	return &Item{Entry: e}
+	return i
+}
+
+// Release lets [ItemOf] use an item again, which spares the collector most of its work
+// where nearly all are looked at once. Nothing may refer to it any more.
+func (i *Item) Release() {
+	*i = Item{}
+	spareItems.Put(i)
 }
 
 // Record is the reverse of [ItemOf].
@@ -110,6 +120,9 @@ func (set Algorithms) Has(a *digest.Algorithm) bool {
 
 // With returns the union, and leaves the set as it is.
 func (set Algorithms) With(more ...*digest.Algorithm) Algorithms {
+	if len(set) == 0 && len(more) == 1 {
+		return slices.Clip(more)
+	}
 	for _, a := range more {
 		if !set.Has(a) {
 			set = append(slices.Clip(set), a)

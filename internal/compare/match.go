@@ -1,15 +1,37 @@
 package compare
 
 import (
+	"hash/maphash"
 	"path"
 	"strconv"
 )
 
-// A rule is one way in which an old and a new item may be the same file. They fit
-// only if they have a key in common.
+// A rule is one way in which an old and a new item may be the same file: they have a feature
+// in common, and perhaps their content too.
 type rule struct {
-	oldKeys, newKeys func(*Item) []string
-	fits             func(old, new *Item) bool
+	feature   func(*Item) (_ string, has bool)
+	byContent bool
+}
+
+// appendKeys appends hashes, of which two items that fit have one in common.
+func (r rule) appendKeys(keys []uint64, i *Item) []uint64 {
+	feature, has := r.feature(i)
+	switch {
+	case has && r.byContent:
+		for _, sum := range i.Digests {
+			keys = append(keys, hashOf(feature)^maphash.Bytes(seed, sum)>>32)
+		}
+	case has:
+		keys = append(keys, hashOf(feature))
+	}
+	return keys
+}
+
+func (r rule) fits(old, new *Item) bool {
+	same, _ := SameContent(old, new)
+	x, _ := r.feature(old)
+	y, _ := r.feature(new)
+	return x == y && (same || !r.byContent)
 }
 
 // Match pairs the items one to one, the likeliest pairs first. Files are seen to
@@ -21,8 +43,7 @@ func (s *Strays) Match(evidence Evidence) {
 	if s.Old.Len()+s.Replaced.Len() == 0 || s.New.Len() == 0 {
 		return
 	}
-	name := func(i *Item) []string { return []string{i.Name} }
-	s.match(rule{name, name, func(old, new *Item) bool { return old.Name == new.Name }}, nil)
+	s.match(rule{feature: func(i *Item) (string, bool) { return i.Name, true }}, nil)
 	copy(s.stayed, s.taken)
 
 	s.movedFrom = map[string]string{}
@@ -37,51 +58,45 @@ func (s *Strays) Match(evidence Evidence) {
 	s.claimOrigins(s.originByPlace)
 }
 
-func sameContentAnd(feature func(*Item) (string, bool)) rule {
-	keys := func(i *Item) (all []string) {
-		if also, ok := feature(i); ok {
-			for _, sum := range i.Digests {
-				all = append(all, string(sum)+also)
-			}
-		}
-		return all
-	}
-	return rule{keys, keys, func(old, new *Item) bool {
-		same, _ := SameContent(old, new)
-		x, _ := feature(old)
-		y, _ := feature(new)
-		return same && x == y
-	}}
-}
+func sameContentAnd(feature func(*Item) (string, bool)) rule { return rule{feature, true} }
 
 func stamp(i *Item) string { return strconv.FormatInt(i.ModTime.UnixNano(), 36) }
 
+// match lends paired its items.
 func (s *Strays) match(r rule, paired func(old, new *Item)) {
-	var index Index
+	var (
+		index    Index
+		old, new Item
+		keys     []uint64
+	)
 	for n, taken := range s.taken {
-		if old := s.Old.unless(taken, n); old != nil {
-			for _, key := range r.oldKeys(old) {
-				index.Add(key, n)
-			}
-		}
-	}
-	for n := 0; n < len(s.origin) && len(index.slots) > 0; n++ {
-		new := s.New.unless(s.origin[n] != 0, n)
-		if new == nil {
+		if taken || s.Old.places[n] == removed {
 			continue
 		}
-		for _, key := range r.newKeys(new) {
-			var old *Item
-			at, ok := index.first(key, s.taken, func(at int) bool {
-				old = s.Old.At(at)
-				return r.fits(old, new)
-			})
+		s.Old.View(n, &old)
+		keys = r.appendKeys(keys[:0], &old)
+		for _, key := range keys {
+			index.add(key, n)
+		}
+	}
+	fits := func(at int) bool {
+		s.Old.View(at, &old)
+		return r.fits(&old, &new)
+	}
+	for n := 0; n < len(s.origin) && len(index.slots) > 0; n++ {
+		if s.origin[n] != 0 || s.New.places[n] == removed {
+			continue
+		}
+		s.New.View(n, &new)
+		keys = r.appendKeys(keys[:0], &new)
+		for _, key := range keys {
+			at, ok := index.first(key, s.taken, fits)
 			if !ok {
 				continue
 			}
 			s.origin[n], s.taken[at] = uint32(at+1), true
 			if paired != nil {
-				paired(old, new)
+				paired(&old, &new)
 			}
 			break
 		}

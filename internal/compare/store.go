@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/kdigest/kdigest/digest"
@@ -128,29 +129,39 @@ func (s *Store) put(record []byte) (place, error) {
 }
 
 // A cursor reads the fields of a record.
-type cursor []byte
+type cursor struct {
+	record []byte
+	at     int
+}
 
-func (s *Store) cursor(at place) cursor { return s.chunks[at>>offsetBits-1][at&(1<<offsetBits-1):] }
+func (s *Store) cursor(at place) cursor {
+	return cursor{s.chunks[at>>offsetBits-1], int(at & (1<<offsetBits - 1))}
+}
 
-func (c *cursor) number() uint64 {
-	n, size := binary.Uvarint(*c)
-	*c = (*c)[size:]
-	return n
+func (c *cursor) number() (n uint64) {
+	for shift := 0; ; shift += 7 {
+		b := c.record[c.at]
+		c.at++
+		if n |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+			return n
+		}
+	}
 }
 
 func (c *cursor) bytes() []byte {
-	n := c.number()
-	b := (*c)[:n]
-	*c = (*c)[n:]
-	return b
+	n := int(c.number())
+	c.at += n
+	return c.record[c.at-n : c.at]
 }
 
 // head reads a record as far as its name.
 func (s *Store) head(at place) (flags byte, dir, base []byte, rest cursor) {
 	rest = s.cursor(at)
-	flags, rest = rest[0], rest[1:]
+	flags = rest.record[rest.at]
+	rest.at++
 	folder := s.cursor(place(rest.number()))
-	return flags, folder.bytes(), rest.bytes(), rest
+	dir, base = folder.bytes(), rest.bytes()
+	return flags, dir, base, rest
 }
 
 // Len returns how many items have been added, removed ones too.
@@ -161,23 +172,32 @@ func (s *Store) At(n int) *Item {
 	if s.places[n] == removed {
 		return nil
 	}
-	i := new(Item)
-	s.View(n, i)
-	for n, sum := range i.Digests {
-		i.Digests[n] = bytes.Clone(sum)
+	// One allocation holds an item and its usual digest.
+	whole := new(struct {
+		Item
+		digests [1][]byte
+		sum     [32]byte
+	})
+	whole.Digests = whole.digests[:0]
+	if s.View(n, &whole.Item); len(whole.Digests) == 0 {
+		whole.Digests = nil
 	}
-	return i
+	room := whole.sum[:0]
+	for n, sum := range whole.Digests {
+		whole.Digests[n], room = slices.Clip(append(room, sum...)), nil
+	}
+	return &whole.Item
 }
 
-// View is At, of an item that is there, with less allocation: it overwrites i and its two
-// slices, and the digests are the Store's own memory.
+// View is At, of an item that is there, with less allocation: it overwrites i and its list of
+// digests, which are the Store's own memory.
 func (s *Store) View(n int, i *Item) {
 	flags, dir, base, c := s.head(s.places[n])
-	algorithms, digests := i.Algorithms[:0], i.Digests[:0]
+	digests := i.Digests[:0]
 	if *i = (Item{Special: flags&special != 0}); flags&rounded != 0 {
 		i.Entry = s.rounded[c.number()]
 	}
-	i.Algorithms, i.Digests = algorithms, digests
+	i.Algorithms, i.Digests = nil, digests
 	i.Name, i.Kind, i.Guessed = string(dir)+string(base), manifest.Kind(flags&kindMask), flags&guessed != 0
 	i.Size, i.Line, i.Target = int64(c.number())-1, int(c.number()), string(c.bytes())
 	if flags&hasTime != 0 {
@@ -188,12 +208,16 @@ func (s *Store) View(n int, i *Item) {
 	}
 	i.Version = Version(c.number())
 	for range c.number() {
-		i.Algorithms = append(i.Algorithms, s.algorithms[c.number()])
+		if a := c.number(); i.Algorithms == nil {
+			i.Algorithms = s.algorithms[a : a+1 : a+1]
+		} else {
+			i.Algorithms = append(i.Algorithms, s.algorithms[a])
+		}
 		i.Digests = append(i.Digests, c.bytes())
 	}
 	if flags&hasMeta != 0 {
 		failure := c.number()
-		if i.Meta = unpackMeta(c); failure > 0 {
+		if i.Meta = unpackMeta(c.record[c.at:]); failure > 0 {
 			i.Meta.Err = s.errs[failure-1]
 		}
 	}
@@ -258,21 +282,40 @@ func (s *Store) appendName(b []byte, at place) ([]byte, manifest.Kind) {
 	return append(append(b, dir...), base...), manifest.Kind(flags & kindMask)
 }
 
+// appendKey appends what an item sorts by.
+func (s *Store) appendKey(b []byte, at place) []byte {
+	b, kind := s.appendName(b, at)
+	if kind == manifest.Dir {
+		b = append(b, '/')
+	}
+	return b
+}
+
 // Sort puts the items in the order of [Compare], and equal ones as they came.
 func (s *Store) Sort() {
-	key := func(b []byte, at place) []byte {
-		b, kind := s.appendName(b[:0], at)
-		if kind == manifest.Dir {
-			b = append(b, '/')
-		}
-		return b
-	}
 	var x, y []byte
 	s.places = slices.DeleteFunc(s.places, func(at place) bool { return at == removed })
 	slices.SortFunc(s.places, func(a, b place) int {
-		x, y = key(x, a), key(y, b)
+		x, y = s.appendKey(x[:0], a), s.appendKey(y[:0], b)
 		return cmp.Or(bytes.Compare(x, y), cmp.Compare(a, b))
 	})
+}
+
+// Search returns the number of the item with a name, unless that is a directory, or else -1.
+// The Store is sorted, and nothing has been removed since. It tries a likely number first.
+func (s *Store) Search(name string, likely int) int {
+	n := likely
+	if n >= s.Len() || !s.IsCalled(n, name) {
+		key := make([]byte, 0, 256)
+		n = sort.Search(s.Len(), func(n int) bool { return string(s.appendKey(key, s.places[n])) >= name })
+		if n == s.Len() || !s.IsCalled(n, name) {
+			return -1
+		}
+	}
+	if flags, _, _, _ := s.head(s.places[n]); manifest.Kind(flags&kindMask) == manifest.Dir {
+		return -1
+	}
+	return n
 }
 
 // Close frees the memory, and leaves the Store empty.

@@ -1,7 +1,7 @@
 package history
 
 import (
-	"fmt"
+	"encoding/hex"
 	"strconv"
 	"strings"
 
@@ -42,11 +42,23 @@ func statusOf(before, after *compare.Item, moved bool) compare.Status {
 }
 
 func (c change) append(b []byte) []byte {
-	b = fmt.Appendf(b, "%s\t%q\t%s\t%s", c.status, c.name, c.before, c.after)
+	b = appendQuoted(append(append(b, c.status...), '\t'), c.name)
+	b = append(append(b, '\t'), c.before...)
+	b = append(append(b, '\t'), c.after...)
 	if c.from != "" {
-		b = fmt.Appendf(b, "\t%q", c.from)
+		b = appendQuoted(append(b, '\t'), c.from)
 	}
 	return append(b, '\n')
+}
+
+// appendQuoted is [strconv.AppendQuote], but quick for the names that need no escapes.
+func appendQuoted(b []byte, text string) []byte {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return strconv.AppendQuote(b, text)
+		}
+	}
+	return append(append(append(b, '"'), text...), '"')
 }
 
 // parseChange reads a line whose file has been checked.
@@ -65,7 +77,7 @@ func parseChange(line string) (c change) {
 
 // entryText words an entry without its name. It may be nil.
 func entryText(i *compare.Item) string {
-	var b []byte
+	b := make([]byte, 0, 128)
 	switch {
 	case i == nil:
 		return none
@@ -74,9 +86,11 @@ func entryText(i *compare.Item) string {
 	case i.Kind == manifest.Dir:
 		b = append(b, "dir"...)
 	case i.Kind == manifest.Link:
-		b = fmt.Appendf(b, "link %q", i.Target)
+		b = appendQuoted(append(b, "link "...), i.Target)
 	default:
-		b = fmt.Appendf(b, "file %d %s %x", i.Size, mtimeText(i.ModTime), i.Digests[0])
+		b = strconv.AppendInt(append(b, "file "...), i.Size, 10)
+		b = appendMtime(append(b, ' '), i.ModTime)
+		b = hex.AppendEncode(append(b, ' '), i.Digests[0])
 	}
 	return string(appendMeta(b, i.Meta))
 }
@@ -87,7 +101,7 @@ func appendMeta(b []byte, d *meta.Data) []byte {
 	}
 	b = append(d.AppendSummary(append(b, ` "`...)), '"')
 	for _, detail := range d.Details() {
-		b = fmt.Appendf(b, " %q", detail)
+		b = appendQuoted(append(b, ' '), detail)
 	}
 	return b
 }

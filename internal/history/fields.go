@@ -2,7 +2,6 @@ package history
 
 import (
 	"encoding/hex"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -88,4 +87,12 @@ func (f *fields) mtime() time.Time {
 	return time.Unix(seconds, nanoseconds)
 }
 
-func mtimeText(t time.Time) string { return fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond()) }
+func mtimeText(t time.Time) string { return string(appendMtime(nil, t)) }
+
+func appendMtime(b []byte, t time.Time) []byte {
+	b = strconv.AppendInt(b, t.Unix(), 10)
+	dot := len(b)
+	b = strconv.AppendInt(b, 1e9+int64(t.Nanosecond()), 10)
+	b[dot] = '.'
+	return b
+}

@@ -25,7 +25,7 @@ type Delivery struct {
 	// Histories are the folders of ASC MHL, each before those that are nested in its root.
 	Histories []string
 
-	stored *Stored
+	next int // the number after the last that was found, as most lists are in order
 }
 
 // Survey walks a delivery. Unless recursive, all that it looks for is a bag or a history at the root.
@@ -84,7 +84,6 @@ func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Deliv
 	delivery.Histories = slices.DeleteFunc(delivery.Histories, func(name string) bool { return inBag(strings.TrimSuffix(name, ascmhl.FolderName)) })
 	slices.SortStableFunc(delivery.Histories, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
 	delivery.Files.Sort() // a huge directory that fails part of the way through comes late
-	delivery.stored = Among(&delivery.Files)
 	return delivery, nil
 }
 
@@ -97,10 +96,16 @@ func IsDelivery(dir string) bool {
 func (d *Delivery) Close() { d.Files.Close() }
 
 // Number returns a file's among Files, or -1.
-func (d *Delivery) Number(name string) int { return d.stored.Number(name) }
+func (d *Delivery) Number(name string) int {
+	n := d.Files.Search(name, d.next)
+	if n >= 0 {
+		d.next = n + 1
+	}
+	return n
+}
 
 // Exists reports whether a name may lead to something, mostly without asking the disk.
-func (d *Delivery) Exists(name string) bool { return d.stored.Has(name) || d.exists(name) }
+func (d *Delivery) Exists(name string) bool { return d.Number(name) >= 0 || d.exists(name) }
 
 // signatures are the extensions that a list's detached signature adds to its name.
 var signatures = []string{".asc", ".gpg", ".minisig", ".sig", ".sign"}

@@ -179,7 +179,9 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 			return
 		}
 		defer content.Close()
-		start := &preamble{Reader: unpacked(content), reading: r}
+		in := listtext.Buffer(content)
+		defer listtext.Release(in)
+		start := &preamble{Reader: unpacked(in), reading: r}
 		options := r.list.options.Options
 		if r.list.history != nil {
 			options.Format, options.Encoding, r.err = "mhl", "", r.list.history.Damage
@@ -213,8 +215,7 @@ func (r *Reading) All() iter.Seq2[manifest.Entry, *manifest.Problem] {
 }
 
 // unpacked reads through gzip, if that is what the content begins with.
-func unpacked(content io.Reader) io.Reader {
-	in := bufio.NewReaderSize(content, 64<<10)
+func unpacked(in *bufio.Reader) io.Reader {
 	if start, err := in.Peek(2); err != nil && err != io.EOF {
 		return io.MultiReader(bytes.NewReader(start), failing{err})
 	} else if filetype.Of(start).Format != filetype.Gzip {

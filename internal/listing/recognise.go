@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"path"
@@ -67,7 +68,7 @@ func (d *Delivery) Recognise(name string, options Options) Recognition {
 			e.Name = path.Base(e.Name)
 		}
 		for _, home := range homes {
-			if listed := path.Join(home, e.Name); listed != name && d.stored.Has(listed) {
+			if listed := path.Join(home, e.Name); listed != name && d.Number(listed) >= 0 {
 				return Recognition{IsList: true, Home: home}
 			}
 		}
@@ -105,7 +106,7 @@ func unpackedHead(head []byte) []byte {
 		return head
 	}
 	text := make([]byte, HeadSize)
-	n, _ := io.ReadFull(unpacked(bytes.NewReader(head)), text)
+	n, _ := io.ReadFull(unpacked(bufio.NewReader(bytes.NewReader(head))), text)
 	return text[:n]
 }
 

@@ -31,7 +31,7 @@ type keyEvidence struct {
 func (k *keyEvidence) offer(i *compare.Item) {
 	at, _ := slices.BinarySearchFunc(k.unchanged, i, func(a, b *compare.Item) int { return cmp.Compare(a.Size, b.Size) })
 	if at < witnesses {
-		k.unchanged = slices.Insert(k.unchanged, at, i)
+		k.unchanged = slices.Insert(k.unchanged, at, new(*i))
 		k.unchanged = k.unchanged[:min(len(k.unchanged), witnesses)]
 	}
 }

@@ -63,7 +63,8 @@ func (t *tree) items() iter.Seq[*compare.Item] {
 	return func(yield func(*compare.Item) bool) {
 		var last compare.Item
 		for e, data := range t.entries() {
-			i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data}, Err: e.Err}
+			i := compare.ItemOf(manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data})
+			i.Err = e.Err
 			t.setKind(i, e.Kind)
 			// The root has failed, or a huge directory part of the way through.
 			if e.Err != nil && (e.Rel == "" || compare.Compare(i, &last) <= 0) {

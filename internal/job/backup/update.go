@@ -105,7 +105,10 @@ func (u *updater) plan(pairs iter.Seq[compare.Pair]) iter.Seq[step] {
 				u.inherit(p)
 			}
 			stands := s.by == nil && !hasFinding && p.Old != nil && p.New != nil && statusAlone(s.Pair) == compare.OK && meta.Equal(p.Old.Meta, p.New.Meta)
-			if !stands && !yield(s) {
+			if stands {
+				p.Old.Release()
+				p.New.Release()
+			} else if !yield(s) {
 				return
 			}
 		}
