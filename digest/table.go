@@ -97,8 +97,11 @@ var bySpelling = sync.OnceValue(func() map[string]*function {
 // otherBLAKE2b returns the function for the remaining lengths of `b2sum -l`.
 func otherBLAKE2b(name string) *function {
 	digits, ok := strings.CutPrefix(name, "blake2b")
+	if !ok {
+		return nil
+	}
 	bits, _ := strconv.Atoi(digits)
-	if !ok || bits <= 0 || bits > 512 || bits%8 != 0 || digits != strconv.Itoa(bits) {
+	if bits <= 0 || bits > 512 || bits%8 != 0 || digits != strconv.Itoa(bits) {
 		return nil
 	}
 	f := &function{"blake2b-" + digits, "BLAKE2b-" + digits, "", bits / 8, lanes.BLAKE2b, func() hash.Hash { return newBLAKE2b(bits / 8) }, kernelForm{}, false, asmAMD64}

@@ -268,7 +268,7 @@ func (d *delivery) above(dir, name string) string {
 }
 
 // pairs yields each file with the entries for it, and each entry that has no file.
-// The claims last until the next.
+// They last until the next.
 func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 	return func(yield func(*compare.Item, []claim) bool) {
 		var claims []claim
@@ -279,6 +279,7 @@ func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 					return
 				}
 				claims = claims[:0]
+				file.Release()
 			}
 			switch {
 			case p.Old == nil:
@@ -292,6 +293,7 @@ func (d *delivery) pairs() iter.Seq2[*compare.Item, []claim] {
 			l := d.lists[sort.Search(len(d.lists), func(n int) bool { return d.lists[n].firstLine >= p.Old.Line })-1]
 			p.Old.Line -= l.firstLine
 			claims = append(claims, claim{l, *p.Old})
+			p.Old.Release()
 		}
 		if len(claims) > 0 {
 			yield(file, claims)

@@ -52,20 +52,27 @@ func ItemOf(e manifest.Entry) *Item {
 	return i
 }
 
-// Release lets [ItemOf] use an item again, which spares the collector most of its work
+// Release lets [ItemOf] or a [Store] use an item again, which spares the collector most of its work
 // where nearly all are looked at once. Nothing may refer to it any more.
 func (i *Item) Release() {
-	*i = Item{}
-	spareItems.Put(i)
+	if i != nil {
+		*i = Item{}
+		spareItems.Put(i)
+	}
 }
 
 // Record is the reverse of [ItemOf].
 func (i *Item) Record() manifest.Entry {
 	e := i.Entry
-	if i.Meta.Special() != meta.NoNode {
-		e.Kind = manifest.Special
-	}
+	e.Kind = i.recordedKind()
 	return e
+}
+
+func (i *Item) recordedKind() manifest.Kind {
+	if i.Meta.Special() != meta.NoNode {
+		return manifest.Special
+	}
+	return i.Kind
 }
 
 // Unwatched reports whether an item is special, and so counts for nothing, as metadata is

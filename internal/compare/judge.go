@@ -55,7 +55,7 @@ type Finding struct {
 
 // Found returns a finding about an item.
 func Found(status Status, i *Item) Finding {
-	return Finding{Status: status, Name: i.Name, Kind: i.Record().Kind, Node: i.Meta.Special(), Err: i.Err}
+	return Finding{Status: status, Name: i.Name, Kind: i.recordedKind(), Node: i.Meta.Special(), Err: i.Err}
 }
 
 // Judge gives the verdict on a pair, with what else is known, or nil. It fails if they

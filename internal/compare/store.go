@@ -172,26 +172,16 @@ func (s *Store) At(n int) *Item {
 	if s.places[n] == removed {
 		return nil
 	}
-	// One allocation holds an item and its usual digest.
-	whole := new(struct {
-		Item
-		digests [1][]byte
-		sum     [32]byte
-	})
-	whole.Digests = whole.digests[:0]
-	if s.View(n, &whole.Item); len(whole.Digests) == 0 {
-		whole.Digests = nil
-	}
-	room := whole.sum[:0]
-	for n, sum := range whole.Digests {
-		whole.Digests[n], room = slices.Clip(append(room, sum...)), nil
-	}
-	return &whole.Item
+	i := spareItems.Get().(*Item)
+	s.unpack(n, i, true)
+	return i
 }
 
 // View is At, of an item that is there, with less allocation: it overwrites i and its list of
 // digests, which are the Store's own memory.
-func (s *Store) View(n int, i *Item) {
+func (s *Store) View(n int, i *Item) { s.unpack(n, i, false) }
+
+func (s *Store) unpack(n int, i *Item, copyDigests bool) {
 	flags, dir, base, c := s.head(s.places[n])
 	digests := i.Digests[:0]
 	if *i = (Item{Special: flags&special != 0}); flags&rounded != 0 {
@@ -207,13 +197,26 @@ func (s *Store) View(n int, i *Item) {
 		i.Err = s.errs[c.number()]
 	}
 	i.Version = Version(c.number())
-	for range c.number() {
+	count := c.number()
+	var room []byte // for the first digest
+	if copyDigests && count > 0 {
+		both := new(struct {
+			list [1][]byte
+			sum  [32]byte
+		})
+		i.Digests, room = both.list[:0], both.sum[:0]
+	}
+	for range count {
 		if a := c.number(); i.Algorithms == nil {
 			i.Algorithms = s.algorithms[a : a+1 : a+1]
 		} else {
 			i.Algorithms = append(i.Algorithms, s.algorithms[a])
 		}
-		i.Digests = append(i.Digests, c.bytes())
+		sum := c.bytes()
+		if copyDigests {
+			sum, room = slices.Clip(append(room, sum...)), nil
+		}
+		i.Digests = append(i.Digests, sum)
 	}
 	if flags&hasMeta != 0 {
 		failure := c.number()

@@ -36,10 +36,10 @@ func (w *walker) list(l *listing, buf []byte) {
 		return
 	}
 	w.ahead.adapt(l, fd, time.Since(started))
+	l.sort() // first: files are mostly made in that order, and so lie near each other in the kernel's caches
 	if w.Stat {
 		w.ahead.inParts(l.records, func(records []uint32) { w.statFiles(l, fd, records) })
 	}
-	l.sort()
 }
 
 // openDirectory waits out a shortage of descriptors, which files being hashed
@@ -95,6 +95,7 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 			l.total = max(l.total, seen)
 			return err
 		}
+		l.reserve(buf[:n])
 		// struct linux_dirent64: inode, offset, record length, type, name.
 		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {
 			name := rest[19:][:bytes.IndexByte(rest[19:], 0)]
@@ -121,6 +122,18 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 			}
 		}
 	}
+}
+
+// reserve makes room for the first entries that are read, which in most directories are all.
+func (l *listing) reserve(dirents []byte) {
+	if l.arena != nil || l.filter != nil { // which may leave few of them
+		return
+	}
+	count := 0
+	for rest := dirents; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {
+		count++
+	}
+	l.arena, l.records = make([]byte, 0, len(dirents)+count*(keyAt+l.trailer-19)), make([]uint32, 0, count)
 }
 
 // A class is what a directory's entry turns out to be.

@@ -319,6 +319,9 @@ func (s *snapshotter) first() error {
 					entries++
 				}
 			}
+			if o.Status == compare.Added {
+				next.New.Release()
+			}
 		}
 		s.noteTree(nil)
 	}
