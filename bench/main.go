@@ -37,6 +37,7 @@ var sections = []struct {
 }{
 	{"machine", machine}, {"jobs", jobsTable}, {"per-core", perCoreTable}, {"one-small", oneSmallTable},
 	{"backups", backupsTable}, {"scrub", scrubTable}, {"history", historyTable}, {"metadata", metadataTable}, {"serial", serialTable}, {"memory", memoryTable},
+	{"many-files", manyFilesTable},
 }
 
 func main() {
