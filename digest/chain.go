@@ -37,7 +37,8 @@ func newChainState(a *Algorithm) *chainState {
 
 func (s *chainState) Reset() {
 	s.held = copy(s.tail[:], s.innerPad)
-	s.chain, s.length, s.hashed, s.ended = s.start, uint64(s.held), 0, false
+	copy(s.chain[:], s.start[:s.family.ChainSize()])
+	s.length, s.hashed, s.ended = uint64(s.held), 0, false
 	s.queued, s.pending = [3][]byte{}, 0
 }
 

@@ -77,6 +77,9 @@ func hasComposites(tag string) bool {
 
 // cutComposite takes apart S3's BASE64-PARTS, whose count may have been left out after the hyphen.
 func cutComposite(f field) (digits string, parts int, ok bool) {
+	if strings.IndexByte(f.digest, '=') < 0 { // several times as fast, and every digest comes here
+		return "", 0, false
+	}
 	at := strings.LastIndex(f.digest, "=-")
 	if at < 0 || !hasComposites(f.tag) {
 		return "", 0, false

@@ -46,6 +46,9 @@ const MaxBlockSize = 144
 // A Chain is the value carried from block to block, in little-endian words.
 type Chain [200]byte
 
+// ChainSize is how many bytes of a Chain the family uses.
+func (f *Family) ChainSize() int { return f.words * f.wordSize }
+
 // A Tail has room for the end of a message and its padding.
 type Tail [2 * MaxBlockSize]byte
 

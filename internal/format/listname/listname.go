@@ -104,6 +104,8 @@ func IsList(baseName string) bool {
 		return true
 	case last == "checksum": // in lower case, as likely a program
 		return isText || strings.HasSuffix(strings.TrimSuffix(baseName, ".asc"), "CHECKSUM")
+	case last == ext && hyphenated == ext: // which has been tried
+		return false
 	case !namesAlgorithm(last) && !namesAlgorithm(hyphenated):
 		return false
 	}

@@ -149,6 +149,10 @@ func (u *updater) rewrite() (err error) {
 			if c.before != c.after && generation != nil {
 				generation.Add(c.before, c.after, c.moved, c.from)
 			}
+			if c.before != c.after {
+				c.before.Release()
+			}
+			c.after.Release()
 		}
 		if u.ctx.Err() == nil {
 			u.tellAll()
