@@ -327,9 +327,6 @@ func (s *snapshotter) first() error {
 					entries++
 				}
 			}
-			if o.Status == compare.Added {
-				next.New.Release()
-			}
 		}
 		s.noteTree(nil)
 	}
