@@ -37,6 +37,7 @@ const fewAhead = 1024
 type arguments struct {
 	state, data, size reg.Register
 	firstLane         int
+	stride            int // if not 0, data is the first lane's bytes, and the others' follow this far apart
 }
 
 func declare(name string) arguments {
@@ -53,6 +54,9 @@ func declare(name string) arguments {
 func (a arguments) cell(i int) operand.Mem { return operand.Mem{Base: a.state, Disp: i * rowSize} }
 
 func (a arguments) lane(i int) reg.Register {
+	if a.stride != 0 {
+		return address(operand.Mem{Base: a.data, Disp: a.stride * (a.firstLane + i)}).Base
+	}
 	p := build.GP64()
 	build.MOVQ(operand.Mem{Base: a.data, Disp: 8 * (a.firstLane + i)}, p)
 	return p
@@ -149,7 +153,7 @@ func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
 				}
 				return block.Offset(at)
 			}
-			v.move(vectorReg(dst, span), from(low))
+			v.move(vectorReg(v.firstReg+dst, span), from(low))
 			if v.size == 64 {
 				build.VINSERTI64X4(operand.U8(1), from(high), v.reg(dst), v.reg(dst))
 			} else {
@@ -158,22 +162,24 @@ func (v vectors) load(w []op, args arguments, offset reg.Register, swap op) {
 		}
 		out := w[at/v.word:]
 		if v.size == 32 {
-			rows := make([]op, group)
-			for r := range rows {
+			for r := range group {
 				halves(8+r, r, r+group)
-				rows[r] = v.reg(8 + r)
 			}
-			v.transpose(out, rows, swap)
+			v.transpose(out, v.regs(8, group), swap)
 			continue
+		}
+		rows := out
+		if operand.IsMem(out[0]) {
+			rows = v.regs(0, 2*group)
 		}
 		for r := range group {
 			halves(8, r, r+group)
 			halves(9, r+2*group, r+3*group)
-			build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), out[r])
-			build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), out[group+r])
+			build.VSHUFI64X2(operand.U8(0x88), v.reg(9), v.reg(8), rows[r])
+			build.VSHUFI64X2(operand.U8(0xdd), v.reg(9), v.reg(8), rows[group+r])
 		}
-		v.transpose(out, out[:group], swap)
-		v.transpose(out[group:], out[group:2*group], swap)
+		v.transpose(out, rows[:group], swap)
+		v.transpose(out[group:], rows[group:2*group], swap)
 	}
 }
 
@@ -191,7 +197,7 @@ func (v vectors) transpose(out, rows []op, swap op) {
 	}
 	for i := range rows {
 		r := out[i]
-		if !v.evex {
+		if operand.IsMem(r) {
 			r = rows[i]
 		}
 		if i%2 == 0 {
