@@ -39,7 +39,7 @@ var sections = []struct {
 }{
 	{"machine", machine}, {"jobs", jobsTable}, {"lanes", lanesTable}, {"per-core", perCoreTable}, {"one-small", oneSmallTable},
 	{"backups", backupsTable}, {"scrub", scrubTable}, {"history", historyTable}, {"metadata", metadataTable}, {"copy", copyTable}, {"hard-disk", hardDiskTable},
-	{"serial", serialTable}, {"memory", memoryTable},
+	{"serial", serialTable}, {"memory", memoryTable}, {"many-files", manyFilesTable},
 }
 
 func main() {
