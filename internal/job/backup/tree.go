@@ -68,7 +68,8 @@ func (t *tree) items() iter.Seq[*compare.Item] {
 			if e.Kind != walk.Dir && proved.IsDraft(path.Base(e.Rel)) { // of a mend or a copy that was killed
 				continue
 			}
-			i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data}, Err: e.Err}
+			i := compare.ItemOf(manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data})
+			i.Err = e.Err
 			t.setKind(i, e.Kind)
 			// The root has failed, or a huge directory part of the way through.
 			if e.Err != nil && (e.Rel == "" || compare.Compare(i, &last) <= 0) {
