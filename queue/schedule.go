@@ -86,7 +86,8 @@ func (w *worker) exchange() bool {
 	r.advance()
 	r.makeRoom()
 	r.tell(r.ready > before && r.claimed == r.tail && len(w.files) == had)
-	w.turn, w.several = r.ready, r.files > 1
+	takesTurns := r.Idle != nil && r.tail-r.ready <= 1 // with a program that waits for each answer
+	w.turn, w.several = r.ready, w.several || r.files > 1 && !takesTurns
 	w.spareCores, w.coresEach = 0, 1
 	if r.ready > before && r.ready < r.claimed && r.turnWanted {
 		r.turnWanted = false

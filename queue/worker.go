@@ -19,7 +19,7 @@ type worker struct {
 	counts  Counts       // not yet added to Stats
 	calls   sysio.Counts // likewise
 
-	// ringless is set until there are several files, or a huge one. For one small
+	// ringless is set until there are several files at once, or a huge one. For one small
 	// file, a ring and its thread would cost more than all the rest.
 	ringless, several bool
 	hasRing           bool

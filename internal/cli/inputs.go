@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func (f nameFile) each(yield func(string) bool) error {
 		return err
 	}
 	defer done()
-	names := bufio.NewScanner(file)
+	names := bufio.NewScanner(yieldingReader{file})
 	names.Buffer(make([]byte, 32<<10), manifest.MaxLine+1)
 	names.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if i := bytes.IndexByte(data, f.terminator); i >= 0 {
@@ -146,4 +147,13 @@ func (in *invocation) tree(root string, yield func(queue.Job, error) bool) bool 
 		}
 	}
 	return true
+}
+
+// A yieldingReader lets the names so far be hashed and answered on this thread before it waits
+// for more. Waking another thread for each would double the time to an answer.
+type yieldingReader struct{ *os.File }
+
+func (r yieldingReader) Read(p []byte) (int, error) {
+	runtime.Gosched()
+	return r.File.Read(p)
 }
