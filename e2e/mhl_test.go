@@ -125,7 +125,7 @@ func TestASCMHL(t *testing.T) {
 		{"damage that a generation records", func(s shoot) { s.spoil("a.mov"); s.seal(".", hashOf("a.mov", byMD5("failed", "A.MOV"))) }, 1, "a.mov"},
 		{"damage that a generation calls original", func(s shoot) { s.spoil("a.mov"); s.seal(".", hashOf("a.mov", byMD5("original", "A.MOV"))) }, 1, "a.mov"},
 		{"restored after failing", func(s shoot) { s.seal(".", hashOf("a.mov", byMD5("failed", "A.MOV"), bySHA1("original", "A.MOV"))) }, 0, ""},
-		{"only ever failed", func(s shoot) { s.film("c.mov"); s.seal(".", hashOf("c.mov", byMD5("failed", "c.mov"))) }, 2, "c.mov has no digest"},
+		{"only ever failed", func(s shoot) { s.film("c.mov"); s.seal(".", hashOf("c.mov", byMD5("failed", "c.mov"))) }, 2, "c.mov: it has no digest"},
 		{"a second algorithm", func(s shoot) { s.seal(".", hashOf("a.mov", byMD5("verified", "a.mov"), bySHA1("verified", "a.mov"))) }, 0, ""},
 		{"a second algorithm that differs", func(s shoot) { s.seal(".", hashOf("a.mov", bySHA1("verified", "other"))) }, 1, "a.mov"},
 
