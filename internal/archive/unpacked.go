@@ -146,7 +146,7 @@ func (u *Unpacked) Walk(root string, options walk.Options) iter.Seq[walk.Entry] 
 		for _, name := range u.order {
 			rel, below := strings.CutPrefix(name, strings.TrimPrefix(top+"/", "/"))
 			kind := u.nodes[name].kind
-			wanted := below && !exclude.Excludes(rel, kind == walk.Dir) && !walk.IsReplaced(rel, kind == walk.Dir)
+			wanted := below && !exclude.Excludes(rel, kind == walk.Dir) && !walk.IsLeftOut(rel, kind == walk.Dir)
 			if wanted && !yield(walk.Entry{Path: root + "/" + rel, Rel: rel, Kind: kind, Size: -1}) {
 				return
 			}

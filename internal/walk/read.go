@@ -102,7 +102,7 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 				continue
 			}
 			c := w.classify(l, fd, name, rest[18], binary.NativeEndian.Uint64(rest))
-			if isReplaced := c.kind == Dir && string(name) == Replaced; isReplaced || c.hidden || l.filter != nil && l.filter.excludes(string(name), c.kind == Dir) {
+			if isLeftOut(name, c.kind) || c.hidden || l.filter != nil && l.filter.excludes(string(name), c.kind == Dir) {
 				continue
 			}
 			if key = append(key[:0], name...); c.kind == Dir {

@@ -109,7 +109,7 @@ func (p *packed) read(by compare.Algorithms, shard walk.Shard, lazy, metadata bo
 		Queue: p.job.Queue, Algorithms: by, Prefix: p.job.Lists.Prefix, Encoding: p.job.Lists.Encoding, Metadata: metadata, Lazy: lazy,
 		Wanted: func(name string) bool {
 			name, inside := strings.CutPrefix(name, p.below)
-			return inside && shard.Has(name) && !exclude.Excludes(name, false) && !walk.IsReplaced(name, false)
+			return inside && shard.Has(name) && !exclude.Excludes(name, false) && !walk.IsLeftOut(name, false)
 		},
 	})
 	if err != nil {
@@ -245,7 +245,7 @@ func (p *packed) items() iter.Seq[*compare.Item] {
 		p.contents.Items(func(i *compare.Item) (inside bool) {
 			i.Name, inside = strings.CutPrefix(i.Name, p.below)
 			isDir := i.Kind == manifest.Dir
-			return inside && !exclude.Excludes(i.Name, isDir) && !walk.IsReplaced(i.Name, isDir)
+			return inside && !exclude.Excludes(i.Name, isDir) && !walk.IsLeftOut(i.Name, isDir)
 		})(yield)
 	}
 }

@@ -24,7 +24,7 @@ import (
 func (s site) contents(dir string) map[string]string {
 	all := map[string]string{}
 	s.must(fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-		if err == nil && e.Type().IsRegular() && !proved.IsDraft(e.Name()) {
+		if err == nil && e.Type().IsRegular() && !walk.IsPartial(e.Name()) {
 			var data []byte
 			data, err = os.ReadFile(dir + "/" + name)
 			all[name] = string(data)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/compare"
-	"github.com/kdigest/kdigest/internal/job/proved"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
@@ -65,9 +64,6 @@ func (t *tree) items() iter.Seq[*compare.Item] {
 	return func(yield func(*compare.Item) bool) {
 		var last compare.Item
 		for e, data := range t.entries() {
-			if e.Kind != walk.Dir && proved.IsDraft(path.Base(e.Rel)) { // of a mend or a copy that was killed
-				continue
-			}
 			i := &compare.Item{Entry: manifest.Entry{Name: e.Rel, Size: e.Size, ModTime: e.ModTime, Meta: data}, Err: e.Err}
 			t.setKind(i, e.Kind)
 			// The root has failed, or a huge directory part of the way through.

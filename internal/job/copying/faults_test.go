@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -55,7 +54,7 @@ func checkSound(t *testing.T, when, dest string, source, users map[string]string
 		if !known {
 			want, known = source[name]
 		}
-		ours := proved.IsDraft(path.Base(name)) || strings.HasPrefix(name, "ascmhl/")
+		ours := walk.IsPartial(name) || strings.HasPrefix(name, "ascmhl/")
 		if !ours && (!known || content != want) {
 			t.Fatalf("%s: %s/%s is not whole", when, dest, name)
 		}
@@ -142,7 +141,7 @@ func TestFailureFromEachStepOn(t *testing.T) {
 			t.Fatalf("step %d: %v, %+v", steps, r.faults, r.outcomes)
 		}
 		for name := range contents(t, dir+"/one") {
-			if proved.IsDraft(path.Base(name)) {
+			if walk.IsPartial(name) {
 				t.Fatalf("step %d: %s is left", steps, name)
 			}
 		}

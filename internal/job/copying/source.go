@@ -4,14 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
-	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/kdigest/kdigest/internal/compare"
-	"github.com/kdigest/kdigest/internal/job/proved"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
@@ -62,8 +60,8 @@ func openSource(name string) (source, error) {
 
 func (s *source) path(name string) string { return s.prefix + name }
 
-// entries yields what is to be copied, and tells leftOut of what the patterns exclude. The drafts
-// of a copy that was killed are nobody's files.
+// entries yields what is to be copied, and tells leftOut of what the patterns exclude, and of each
+// folder of replaced files, which may have a user's work.
 func (j *Job) entries(withSizes bool, leftOut func()) iter.Seq[walk.Entry] {
 	return func(yield func(walk.Entry) bool) {
 		if s := &j.source; s.only != "" {
@@ -75,13 +73,20 @@ func (j *Job) entries(withSizes bool, leftOut func()) iter.Seq[walk.Entry] {
 			return
 		}
 		exclude := j.Exclude.Below(j.Source).Matcher()
+		countReplaced := func(dir string) {
+			if walk.Is(walk.Mounted{}, dir+"/"+walk.Replaced, walk.Dir) {
+				leftOut()
+			}
+		}
+		countReplaced(j.Source)
 		for e := range walk.Walk(j.Source, walk.Options{Stat: withSizes}) {
 			switch {
-			case e.Kind != walk.Dir && proved.IsDraft(path.Base(e.Rel)):
 			case e.Rel != "" && exclude.Excludes(e.Rel, e.Kind == walk.Dir):
 				leftOut()
 			case !yield(e):
 				return
+			case e.Kind == walk.Dir && e.Rel != "":
+				countReplaced(e.Path)
 			}
 		}
 	}

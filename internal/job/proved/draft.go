@@ -8,6 +8,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/internal/linux/disk"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/meta"
 	"golang.org/x/sys/unix"
 )
@@ -71,7 +72,7 @@ var zeros [holeSize]byte
 
 // begin makes the temporary entry.
 func (d *Dir) begin(name string, then state, create func(*Draft) error) *Draft {
-	f := &Draft{dir: d, name: name, temporary: draftName(processNumber(), drafts.Add(1))}
+	f := &Draft{dir: d, name: name, temporary: walk.PartialName(processNumber(), drafts.Add(1))}
 	if f.err = d.do(StepCreate, name, func() error { return create(f) }); f.err == nil {
 		f.state = then
 		d.Hold()

@@ -1,24 +1,13 @@
 package proved
 
 import (
-	"fmt"
-	"hash/crc32"
 	"io"
 	"math/rand/v2"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/kdigest/kdigest/internal/walk"
 	"golang.org/x/sys/unix"
-)
-
-// A draft's name is this prefix and three numbers of eight hexadecimal digits: its process's,
-// its own, and a checksum of those, so that no name of a user's is one by chance. It does not
-// hold the final name, which may be as long as a name can be.
-const (
-	draftPrefix = ".kdigest-partial-"
-	numberWidth = 8
 )
 
 var (
@@ -32,27 +21,6 @@ var (
 func processNumber() uint32 {
 	process.Do(func() { process.number = rand.Uint32N(1 << 30) })
 	return process.number
-}
-
-func draftName(process, serial uint32) string {
-	name := fmt.Appendf(nil, "%s%08x%08x", draftPrefix, process, serial)
-	return string(fmt.Appendf(name, "%08x", crc32.ChecksumIEEE(name)))
-}
-
-func processOf(name string) (process uint32, isDraft bool) {
-	digits, ok := strings.CutPrefix(name, draftPrefix)
-	if !ok || len(digits) != 3*numberWidth {
-		return 0, false
-	}
-	numbers, _ := strconv.ParseUint(digits[:2*numberWidth], 16, 64)
-	process = uint32(numbers >> 32)
-	return process, name == draftName(process, uint32(numbers))
-}
-
-// IsDraft reports whether a name is a temporary one of this package's.
-func IsDraft(name string) bool {
-	_, is := processOf(name)
-	return is
 }
 
 // announce shows that this process's drafts in the directory are in use, by a lock on the
@@ -79,7 +47,7 @@ func (d *Dir) SweepAndList(see func(name string)) error {
 	for {
 		names, err := list.Readdirnames(1024)
 		for _, name := range names {
-			if process, isDraft := processOf(name); !isDraft {
+			if process, isDraft := walk.PartialOf(name); !isDraft {
 				see(name)
 			} else if !d.inUseBy(process) {
 				d.remove(name)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/linux/attrs"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/meta"
 	"golang.org/x/sys/unix"
 )
@@ -91,7 +92,7 @@ func TestOrderAndFailureOfEachStep(t *testing.T) {
 
 func TestDamagedDraftTakesNoName(t *testing.T) {
 	d := open(t, func(step Step, path string) error {
-		if drafts, _ := filepath.Glob(filepath.Dir(path) + "/" + draftPrefix + "*"); step == StepReadBack {
+		if drafts, _ := filepath.Glob(filepath.Dir(path) + "/.kdigest-partial-*"); step == StepReadBack {
 			return os.WriteFile(drafts[0], []byte("cOntent"), 0)
 		}
 		return nil
@@ -134,7 +135,7 @@ func TestStaysInside(t *testing.T) {
 
 func TestSweepRemovesOnlyDeadDrafts(t *testing.T) {
 	d := open(t, nil)
-	dead, live, users := draftName(processNumber()+1, 1), draftName(processNumber()+2, 1), draftPrefix+strings.Repeat("0", 24)
+	dead, live, users := walk.PartialName(processNumber()+1, 1), walk.PartialName(processNumber()+2, 1), ".kdigest-partial-"+strings.Repeat("0", 24)
 	for _, name := range []string{dead, live, users} {
 		os.WriteFile(d.Path(name), nil, 0o600)
 	}
