@@ -90,7 +90,7 @@ func (m *mender) run() (err error) {
 	if reading.Cache == queue.BypassCache { // a good donor is good from the cache too
 		reading.Cache = queue.DropCache
 	}
-	options := proved.Options{Queue: reading, Before: m.asked.beforeWrite}
+	options := proved.Options{Queue: reading, Batched: true, Before: m.asked.beforeWrite}
 	if m.disk, err = mend.OpenTree(m.asked.Dir, options, m.started); err != nil {
 		return err
 	}

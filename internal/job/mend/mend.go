@@ -81,20 +81,23 @@ type content struct {
 // A want is a content that some needs are waiting for.
 type want struct {
 	content
-	files   [][]*Need // each with its hard links
-	failure error     // of the last donor that was tried
+	files     [][]*Need // each with its hard links; but not those in the batch
+	unsettled int       // with those
+	failure   error     // of the last donor that was tried
 }
 
 // A mender is a Job under way.
 type mender struct {
 	Job
-	ctx      context.Context
-	wants    map[content]*want // that are still open
-	order    []*want
-	hashed   map[string]bool // the paths that are not to be read, or not again
-	damaged  damagedCopies
-	made     map[string]bool // folders
-	readOnly []string        // those of them that get their modes last
+	ctx        context.Context
+	wants      map[content]*want // that are still open
+	order      []*want
+	batch      batch
+	unsupplied int             // the files of all wants
+	hashed     map[string]bool // the paths that are not to be read, or not again
+	damaged    damagedCopies
+	made       map[string]bool // folders
+	readOnly   []string        // those of them that get their modes last
 
 	mu    sync.Mutex // for sizes, which the queue's feeder reads
 	sizes map[int64]int
@@ -103,7 +106,9 @@ type mender struct {
 // Run mends what it can. Its error is one that ended the search.
 func (job Job) Run(ctx context.Context) error {
 	m := &mender{Job: job, ctx: ctx, wants: map[content]*want{}, hashed: map[string]bool{}, damaged: damagedCopies{}, made: map[string]bool{}, sizes: map[int64]int{}}
+	m.batch.mender = m
 	defer m.finishFolders()
+	defer m.batch.finish()
 	m.gatherWants()
 	if err := m.search(); err != nil {
 		return err
@@ -112,8 +117,8 @@ func (job Job) Run(ctx context.Context) error {
 		return err
 	}
 	for _, w := range m.open() {
-		for len(w.files) > 0 {
-			m.settle(w, Outcome{Err: cmp.Or(w.failure, errNoDonor)})
+		for _, names := range w.files {
+			m.settle(w, names, Outcome{Err: cmp.Or(w.failure, errNoDonor)})
 		}
 	}
 	for _, n := range slices.Backward(m.Needs) {
@@ -141,15 +146,15 @@ func (m *mender) gatherWants() {
 		}
 	}
 	for _, names := range files {
-		first := names[0]
+		first, done := names[0], func(o Outcome) { m.doneWithLinks(names, o) }
 		switch {
 		case first.Intact != "" && m.linkToIntact(names):
 		case first.Entry.Kind == manifest.Link:
-			m.doneWithLinks(names, m.put(first, func(dir *proved.Dir, name string) *proved.Draft {
+			m.batch.add(first, func(dir *proved.Dir, name string) *proved.Draft {
 				return dir.Symlink(name, first.Entry.Target, proved.Metadata{Meta: first.Entry.Meta})
-			}))
+			}, done)
 		case first.Entry.Size == 0:
-			m.doneWithLinks(names, m.putFile(first, nil, writeNothing))
+			m.batch.add(first, m.draftFile(first, nil, writeNothing), done)
 		default:
 			m.addWant(names)
 		}
@@ -165,11 +170,14 @@ func (m *mender) addWant(names []*Need) {
 		m.sizes[c.size]++
 	}
 	m.wants[c].files = append(m.wants[c].files, names)
+	m.wants[c].unsettled++
+	m.unsupplied++
 	m.damaged.expect(entry)
 }
 
-// open returns the wants that still have files, in the order of their names.
+// open finishes the batch, and returns the wants that still have files, in the order of their names.
 func (m *mender) open() []*want {
+	m.batch.finish()
 	m.order = slices.DeleteFunc(m.order, func(w *want) bool { return len(w.files) == 0 })
 	return slices.Clone(m.order)
 }
@@ -180,10 +188,10 @@ func (m *mender) wantsSize(size int64) bool {
 	return m.sizes[size] > 0
 }
 
-// settle takes the outcome for a want's first file.
-func (m *mender) settle(w *want, o Outcome) {
-	m.doneWithLinks(w.files[0], o)
-	if w.files = w.files[1:]; len(w.files) > 0 {
+// settle takes the outcome for one of a want's files.
+func (m *mender) settle(w *want, names []*Need, o Outcome) {
+	m.doneWithLinks(names, o)
+	if w.unsettled--; w.unsettled > 0 {
 		return
 	}
 	delete(m.wants, w.content)

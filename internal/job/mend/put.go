@@ -14,67 +14,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// This file gives a need's name to a new entry, and makes the folders above it.
+// This file makes the drafts for needs, and the folders above them.
 
-// put takes a function that returns a finished draft.
-func (m *mender) put(n *Need, write func(dir *proved.Dir, name string) *proved.Draft) (o Outcome) {
-	folder, name := compare.Parent(n.Entry.Name), path.Base(n.Entry.Name)
-	if m.DryRun {
-		return Outcome{Err: m.makeFolder(folder)}
-	}
-	dir, err := m.Tree.open(folder, m.createFolder)
-	if err != nil {
-		return Outcome{Err: err}
-	}
-	defer dir.Close()
-	if !m.Tree.swept[folder] {
-		m.Tree.swept[folder] = dir.Sweep() == nil
-	}
-	draft := write(dir, name)
-	if proved.Prove(m.ctx, draft); draft.Err() != nil {
-		return Outcome{Err: draft.Err()}
-	}
-	switch now, err := stateIn(dir, name); {
-	case err != nil:
-		draft.Fail(err)
-	case now != n.Seen:
-		draft.Fail(ErrChanged)
-	case now.Exists:
-		if o.Kept = m.replace(draft, folder, name); o.Kept != "" {
-			o.KeptIn = m.Tree.path(m.Tree.runs[m.Tree.topOf(folder)])
-		}
-	default:
-		proved.Commit(draft)
-	}
-	if o.Err = draft.Err(); o.Err == unix.EEXIST {
-		o.Err = ErrChanged
-	}
-	o.Cached = draft.Cached
-	if n.Entry.Meta != nil {
-		o.Lost = draft.Lost.Fields
-	}
-	return o
-}
-
-// replace returns the path that the old file now has, if that is another.
-func (m *mender) replace(draft *proved.Draft, folder, name string) (kept string) {
-	keep, err := m.Tree.openKeep(folder)
-	if err != nil {
-		draft.Fail(err)
-		return ""
-	}
-	defer keep.Close()
-	if !draft.Replace(keep) {
-		return ""
-	}
-	return keep.Path(name)
-}
+// A drafter returns a finished draft.
+type drafter func(dir *proved.Dir, name string) *proved.Draft
 
 func writeNothing(io.Writer) error { return nil }
 
-// putFile takes the donor's metadata, or nil.
-func (m *mender) putFile(n *Need, donor *meta.Data, write func(io.Writer) error) Outcome {
-	return m.put(n, func(dir *proved.Dir, name string) *proved.Draft {
+// draftFile takes the donor's metadata, or nil.
+func (m *mender) draftFile(n *Need, donor *meta.Data, write func(io.Writer) error) drafter {
+	return func(dir *proved.Dir, name string) *proved.Draft {
 		metadata := proved.Metadata{Meta: m.metaFor(n, donor), ModTime: n.Entry.ModTime}
 		draft := dir.Create(name)
 		if draft.Err() == nil {
@@ -82,19 +31,22 @@ func (m *mender) putFile(n *Need, donor *meta.Data, write func(io.Writer) error)
 		}
 		draft.Finish(proved.Want{Metadata: metadata, Algorithm: m.Algorithm, Digest: n.Entry.Digests[0]})
 		return draft
-	})
+	}
 }
 
-func (m *mender) putLink(n *Need, existing string) Outcome {
-	if m.DryRun {
-		return m.put(n, nil)
+// putLink waits for no batch.
+func (m *mender) putLink(n *Need, existing string) (o Outcome) {
+	var from *proved.Dir
+	if !m.DryRun {
+		if from, o.Err = m.Tree.open(compare.Parent(existing), nil); o.Err != nil {
+			return o
+		}
+		defer from.Close()
 	}
-	from, err := m.Tree.open(compare.Parent(existing), nil)
-	if err != nil {
-		return Outcome{Err: err}
-	}
-	defer from.Close()
-	return m.put(n, func(dir *proved.Dir, name string) *proved.Draft { return dir.HardLink(name, from, path.Base(existing)) })
+	own := batch{mender: m}
+	own.add(n, func(dir *proved.Dir, name string) *proved.Draft { return dir.HardLink(name, from, path.Base(existing)) }, func(got Outcome) { o = got })
+	own.finish()
+	return o
 }
 
 func readMeta(path string) *meta.Data {

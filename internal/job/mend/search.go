@@ -53,7 +53,7 @@ func (m *mender) search() error {
 	}
 	stages = append(stages, func() error { return m.searchFiles(m.filesIn(m.Tree.path(""))) }, m.searchReplaced)
 	for _, stage := range stages {
-		if len(m.wants) == 0 {
+		if len(m.open()) == 0 {
 			break
 		}
 		if err := stage(); err != nil {
@@ -108,6 +108,20 @@ func (m *mender) searchFiles(files iter.Seq2[string, int64]) error {
 	ctx, stop := context.WithCancel(m.ctx)
 	defer stop()
 	var mismatched []string
+	var spares []candidate // for files in the batch, whose own donors may yet fail
+	supply := func(c candidate) {
+		m.supplyFrom(m.wants[c.content], c.Path, Outcome{From: []Donor{c.Donor}}, readMeta(c.Path))
+	}
+	conclude := func() {
+		m.batch.finish()
+		for _, c := range spares {
+			if m.wants[c.content] != nil {
+				supply(c)
+				m.batch.finish()
+			}
+		}
+		spares = nil
+	}
 	jobs := func(yield func(queue.Job, int64) bool) {
 		for path, size := range files {
 			job := queue.Job{Path: path, Algorithms: []*digest.Algorithm{m.Algorithm}, Accept: queue.RegularFile}
@@ -124,17 +138,24 @@ func (m *mender) searchFiles(files iter.Seq2[string, int64]) error {
 		if r.Err == nil {
 			c.content = content{r.Size, string(r.Digests[0])}
 		}
-		if w := m.wants[c.content]; w != nil {
-			m.supplyFrom(w, r.Path, Outcome{From: []Donor{c.Donor}}, readMeta(r.Path))
-		} else {
+		switch w := m.wants[c.content]; {
+		case w == nil:
 			m.damaged.offer(c)
 			mismatched = append(mismatched, r.Path)
+		case len(w.files) == 0:
+			spares = append(spares, c)
+		default:
+			supply(c)
+		}
+		if m.unsupplied == 0 || len(spares) >= batchPuts {
+			conclude()
 		}
 		if len(m.wants) == 0 {
 			stop()
 			break
 		}
 	}
+	conclude()
 	for _, path := range mismatched { // only now, as the feeder reads the map
 		m.hashed[path] = true
 	}
@@ -171,17 +192,23 @@ func (m *mender) searchArchive(s *Source) error {
 // that are worth another pass.
 func (m *mender) extract(s *Source, found map[*want][]candidate) {
 	takers, waiting := map[int]func(io.Reader){}, map[*want]int{}
+	var further []func() // files, which take the first one's bytes, as a member cannot be read twice
 	for w, donors := range found {
 		c := donors[0]
 		waiting[w] = len(w.files)
 		takers[c.number] = func(from io.Reader) {
 			o, first := Outcome{From: []Donor{c.Donor}}, w.files[0][0].Entry.Name
-			if m.supply(w, o, c.meta, m.copying(from, w.size)) == nil { // the member cannot be read twice
-				m.supplyFrom(w, m.Tree.path(first), o, c.meta)
-			}
+			m.supply(w, o, c.meta, m.copying(from, w.size), func() {
+				further = append(further, func() { m.supplyFrom(w, m.Tree.path(first), o, c.meta) })
+			})
 		}
 	}
 	s.archive.Extract(m.ctx, m.archiveOptions(), takers)
+	m.batch.finish()
+	for _, supply := range further {
+		supply()
+	}
+	m.batch.finish()
 	for w, before := range waiting {
 		if len(w.files) == before {
 			found[w] = found[w][1:]

@@ -32,23 +32,29 @@ func isDonorsFault(err error) bool {
 	return unread || errors.Is(err, proved.ErrUnproved)
 }
 
-// supply writes a want's first file, which stays wanted if the donors fail. The outcome has those.
-func (m *mender) supply(w *want, from Outcome, donor *meta.Data, write func(io.Writer) error) error {
-	o := m.putFile(w.files[0][0], donor, write)
-	if isDonorsFault(o.Err) {
+// supply adds a want's first file to the batch. It is wanted again if the donors fail. The outcome has those.
+func (m *mender) supply(w *want, from Outcome, donor *meta.Data, write func(io.Writer) error, mended func()) {
+	names := w.files[0]
+	w.files, m.unsupplied = w.files[1:], m.unsupplied-1
+	m.batch.add(names[0], m.draftFile(names[0], donor, write), func(o Outcome) {
+		if !isDonorsFault(o.Err) {
+			o.From, o.Assembled = from.From, from.Assembled
+			if m.settle(w, names, o); o.Err == nil {
+				mended()
+			}
+			return
+		}
+		w.files, m.unsupplied = append(w.files, names), m.unsupplied+1
 		if w.failure = o.Err; errors.Is(o.Err, proved.ErrMismatch) {
 			w.failure = errNotProved
 		}
-		return o.Err
-	}
-	o.From, o.Assembled = from.From, from.Assembled
-	m.settle(w, o)
-	return o.Err
+	})
 }
 
-// supplyAll goes on until the want has no file left, or the donors fail.
+// supplyAll tries the donors once for each of a want's files.
 func (m *mender) supplyAll(w *want, from Outcome, donor *meta.Data, write func(io.Writer) error) {
-	for len(w.files) > 0 && !isDonorsFault(m.supply(w, from, donor, write)) {
+	for range len(w.files) {
+		m.supply(w, from, donor, write, func() {})
 	}
 }
 

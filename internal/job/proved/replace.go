@@ -12,8 +12,9 @@ func (d *Dir) HardLink(name string, from *Dir, existing string) *Draft {
 	})
 }
 
-// Replace is [Commit] for a draft whose name is taken. What has that name gets the same one in
+// Replace is [Name] for a draft whose name is taken. What has that name gets the same one in
 // another directory, where it must be free. It reports whether that is where the old entry now is.
+// The caller syncs both directories.
 //
 // The draft goes there first, and the two then change places. So the name is never without a
 // file, and the old one never has a name that a sweep would remove. Where the file system has
@@ -32,8 +33,6 @@ func (f *Draft) Replace(keep *Dir) (kept bool) {
 	err := d.do(StepRename, f.name, func() error { return unix.Renameat2(keep.fd, f.name, d.fd, f.name, unix.RENAME_EXCHANGE) })
 	if err == nil {
 		f.state = named
-		f.Fail(keep.Sync())
-		f.Fail(d.Sync())
 		d.Close()
 		return true
 	}
@@ -47,6 +46,6 @@ func (f *Draft) Replace(keep *Dir) (kept bool) {
 		return false
 	}
 	f.Fail(keep.Sync())
-	Commit(f)
+	Name(f)
 	return f.err == nil || keep.Move(f.name, d, f.name) != nil
 }
