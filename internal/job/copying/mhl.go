@@ -11,6 +11,7 @@ import (
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/job/proved"
+	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/internal/listing/ascmhl"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
@@ -21,12 +22,22 @@ import (
 // ErrIncomplete is why a destination that lacks something gets no generation.
 var ErrIncomplete = errors.New("the copy is not complete")
 
+var errMoved = errors.New("it has been unmounted or moved")
+
+// isInPlace reports whether the destination's path, by which its history is read, still leads to it.
+func (d *destination) isInPlace() bool {
+	var held, named unix.Stat_t
+	return unix.Fstat(d.root.Fd(), &held) == nil && longpath.Stat(d.path, true, &named) == nil && idOf(&held) == idOf(&named)
+}
+
 func (d *destination) addGeneration() error {
 	switch {
 	case !d.outcome.Whole:
 		return ErrIncomplete
 	case d.diverged:
 		return errors.New("the source has changed since it was first read")
+	case !d.isInPlace():
+		return errMoved
 	}
 	history, err := d.openHistory(".")
 	if err != nil {
@@ -104,6 +115,9 @@ func (d *destination) openHistory(folder string) (*proved.Dir, error) {
 // storeGeneration proves both files before it names either. The chain is the one file that is
 // ever replaced, and by one that has all that it had.
 func (d *destination) storeGeneration(folder, name string, text io.Reader, sum, chainText []byte) error {
+	if !d.isInPlace() {
+		return errMoved
+	}
 	dir, err := d.openHistory(folder)
 	if err != nil {
 		return err
