@@ -100,6 +100,10 @@ func TestKillAtEachWrite(t *testing.T) {
 			}
 		}
 
+		if manifests, _ := filepath.Glob(dir + "/one/ascmhl/*.mhl"); manifests != nil {
+			must(t, ascmhl.ReadHistory(walk.Mounted{}, dir+"/one").Damage)
+		}
+
 		r, both := run(t, twoCopies(dir)), maps.Clone(source)
 		maps.Copy(both, users)
 		if len(r.faults) != 1 || r.statuses[dir+"/two/a"] != compare.Conflict || r.outcomes[dir+"/one"].MHLErr != nil {

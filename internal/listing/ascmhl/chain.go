@@ -2,12 +2,15 @@ package ascmhl
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/kdigest/kdigest/internal/format/mhl"
+	"github.com/kdigest/kdigest/internal/walk"
 )
 
 // An end is what the next generation of a history goes on from.
@@ -36,6 +39,30 @@ func (h *History) interrupted(folder, name string, next int) (_ mhl.Record, is b
 	return link(next, name, digest), err == nil && bytes.Contains(head, []byte(">"+mhl.Tool+"</tool>"))
 }
 
+// latestChain returns the chain's name. After a kill between a manifest and its chain, that is a
+// partial file's, which was proved before the manifest took its name.
+func (h *History) latestChain(folder string, names []string) string {
+	for _, name := range names {
+		if !walk.IsPartial(name) {
+			continue
+		}
+		later, _, err := h.readFile(folder + name)
+		if err != nil || len(later) == 0 || !slices.Contains(names, later[len(later)-1].Path) {
+			continue
+		}
+		earlier, _, err := h.readFile(folder + ChainName)
+		isReadable := err == nil || errors.Is(err, fs.ErrNotExist)
+		if isReadable && slices.EqualFunc(later[:len(later)-1], earlier, sameLink) {
+			return name
+		}
+	}
+	return ChainName
+}
+
+func sameLink(a, b mhl.Record) bool {
+	return a.Number == b.Number && a.Path == b.Path && slices.Equal(a.Sums, b.Sums)
+}
+
 // Continues reports whether a chain has all the generations of an earlier one, and more.
 func Continues(later, earlier io.Reader) bool {
 	read := func(text io.Reader) (records []mhl.Record) {
@@ -44,9 +71,6 @@ func Continues(later, earlier io.Reader) bool {
 		}
 		return records
 	}
-	same := func(a, b mhl.Record) bool {
-		return a.Number == b.Number && a.Path == b.Path && slices.Equal(a.Sums, b.Sums)
-	}
 	all, first := read(later), read(earlier)
-	return len(first) > 0 && len(all) > len(first) && slices.EqualFunc(all[:len(first)], first, same)
+	return len(first) > 0 && len(all) > len(first) && slices.EqualFunc(all[:len(first)], first, sameLink)
 }

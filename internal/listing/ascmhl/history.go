@@ -189,7 +189,8 @@ func (h *History) passesLink(folder string) bool {
 
 // readChain returns the manifests in order.
 func (h *History) readChain(folder string) (manifests []mhl.Record) {
-	records, _, err := h.readFile(folder + ChainName)
+	names, _ := h.space.Names(h.root + "/" + folder)
+	records, _, err := h.readFile(folder + h.latestChain(folder, names))
 	switch adding := h.ends != nil; {
 	case adding && errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -209,7 +210,6 @@ func (h *History) readChain(folder string) (manifests []mhl.Record) {
 		}
 		manifests = append(manifests, r)
 	}
-	names, _ := h.space.Names(h.root + "/" + folder)
 	for _, name := range names {
 		if path.Ext(name) != ".mhl" || strings.HasPrefix(name, "._") || chained[name] {
 			continue
