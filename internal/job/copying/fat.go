@@ -54,6 +54,8 @@ func (k fatKind) refusal(e *entry) error {
 		what = `names with control characters or any of "*:<>?\|`
 	case strings.HasSuffix(name, "."): // it would be dropped
 		what = "names that end with a dot"
+	case k == vfat && strings.HasSuffix(name, " "):
+		what = "names that end with a space"
 	case len(utf16.Encode([]rune(name))) > longestName:
 		what = "names that long"
 	default:
@@ -62,7 +64,11 @@ func (k fatKind) refusal(e *entry) error {
 	return fmt.Errorf("%s has no %s", k, what)
 }
 
-var errCollides = errors.New("another name there differs from it only in letter case")
+// These depend on how it is mounted, so such a name is still tried.
+var (
+	errCollides = errors.New("another name there differs from it only in letter case")
+	errNotText  = errors.New("its name is not UTF-8")
+)
 
 // warnOfLimits says beforehand what such destinations will lack.
 func (j *Job) warnOfLimits(destinations []*destination) {
@@ -97,12 +103,12 @@ func (j *Job) survey(k fatKind, refuse func(name string, why error)) {
 		e := new(entry)
 		e.Name, e.Size = found.Rel, found.Size
 		e.setKind(found.Kind)
-		folded := path.Base(e.Name)
-		if utf8.ValidString(folded) {
-			folded = strings.ToUpper(folded)
-		}
+		base := path.Base(e.Name)
+		folded := strings.ToUpper(base)
 		if why := k.refusal(e); why != nil {
 			refuse(e.Name, why)
+		} else if !utf8.ValidString(base) {
+			refuse(e.Name, errNotText)
 		} else if seen[depth][folded] {
 			refuse(e.Name, errCollides)
 		} else {
