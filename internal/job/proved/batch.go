@@ -141,6 +141,9 @@ func (f *Draft) takeName() {
 	case f.existing:
 	case f.Replaces:
 		f.do(StepRename, func() error { return unix.Renameat(f.dir.fd, f.temporary, f.dir.fd, f.name) })
+		if f.err == nil {
+			f.Fail(f.dir.fillEntry(f.name))
+		}
 	default:
 		f.Fail(f.dir.Move(f.temporary, f.dir, f.name))
 	}

@@ -144,9 +144,28 @@ func (d *Dir) Move(name string, to *Dir, newName string) error {
 		err := unix.Renameat2(d.fd, name, to.fd, newName, unix.RENAME_NOREPLACE)
 		if err == unix.EINVAL || err == unix.ENOSYS {
 			return d.moveByLink(name, to, newName)
+		} else if err != nil {
+			return err
 		}
-		return err
+		return to.fillEntry(newName)
 	})
+}
+
+// fillEntry follows each rename of a file, before a sync of the directory could make an empty one last.
+func (d *Dir) fillEntry(name string) error {
+	if !d.policy.RenamesEmpty {
+		return nil
+	}
+	return d.syncFile(name)
+}
+
+func (d *Dir) syncFile(name string) error {
+	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return uninterrupted(func() error { return unix.Fsync(fd) })
 }
 
 // moveByLink is for NFS and FUSE, which may lack RENAME_NOREPLACE. Where there are no hard

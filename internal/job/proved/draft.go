@@ -132,14 +132,7 @@ func (d *Dir) Existing(name string, size int64, algorithm *digest.Algorithm, sum
 	f := &Draft{dir: d.Hold(), name: name, temporary: name, existing: true, state: unsynced, size: size, want: Want{Algorithm: algorithm, Digest: sum}}
 	if !f.waitsForSyncfs() {
 		f.state = synced
-		f.do(StepSync, func() error {
-			fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
-			if err != nil {
-				return err
-			}
-			defer unix.Close(fd)
-			return unix.Fsync(fd)
-		})
+		f.do(StepSync, func() error { return d.syncFile(name) })
 	}
 	return f
 }

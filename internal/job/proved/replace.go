@@ -33,6 +33,8 @@ func (f *Draft) Replace(keep *Dir) (kept bool) {
 	err := d.do(StepRename, f.name, func() error { return unix.Renameat2(keep.fd, f.name, d.fd, f.name, unix.RENAME_EXCHANGE) })
 	if err == nil {
 		f.state = named
+		f.Fail(keep.fillEntry(f.name))
+		f.Fail(d.fillEntry(f.name))
 		d.Close()
 		return true
 	}

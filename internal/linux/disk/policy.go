@@ -31,6 +31,9 @@ type Policy struct {
 	DirectCopies bool
 	// ForgetsInodes is set where inode numbers and change times do not outlast a mount.
 	ForgetsInodes bool
+	// RenamesEmpty is set where a rename writes an entry of size 0, which is filled in only when the
+	// file itself is next synced.
+	RenamesEmpty bool
 	// InventsModes is set where every file's mode may come from the mount's options.
 	InventsModes bool
 
@@ -73,7 +76,7 @@ func PolicyOf(fd int) Policy {
 	case zfsMagic:
 		return Policy{Ring: true, UniqueInodes: true}
 	case unix.MSDOS_SUPER_MAGIC:
-		return Policy{Ring: true, Direct: true, ForgetsInodes: true, InventsModes: true, medium: byDirect}
+		return Policy{Ring: true, Direct: true, ForgetsInodes: true, RenamesEmpty: true, InventsModes: true, medium: byDirect}
 	case unix.EXFAT_SUPER_MAGIC:
 		return Policy{Ring: true, ForgetsInodes: true, InventsModes: true, medium: byEviction}
 	case unix.NFS_SUPER_MAGIC:
