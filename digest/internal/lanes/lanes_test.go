@@ -119,6 +119,26 @@ func TestRunsOfChunksMatchSingleChunks(t *testing.T) {
 	}
 }
 
+func TestLongRunsMatchSingleChunks(t *testing.T) {
+	if highestLevel() < AVX512 {
+		t.Skip("SKIPPED: this build or CPU has no AVX-512")
+	}
+	const most = 2*longRun + 1
+	all, portable := guarded(t, 128*ChunkSize), &Nodes{Plan: &Plan{Width: 1}}
+	long := &Nodes{Plan: &Plan{Width: 1, longRunsWin: func() bool { return true }}}
+	for _, first := range []uint64{longRunsFrom, 7<<32 + 1, 1<<32 - longRun - 1, 1<<32 - longRun, 1<<32 - longRun + 1, 1<<32 - 1} {
+		for _, count := range []int{longRun - 1, longRun, longRun + 1, 2 * longRun, most} {
+			var got, want [most]CV
+			data := all[len(all)-count*ChunkSize-count%2:] // at the guard, or out of alignment
+			long.Chunks(got[:count], data, first)
+			portable.Chunks(want[:count], data, first)
+			if got != want {
+				t.Errorf("%d chunks from %d: got %x, want %x", count, first, got, want)
+			}
+		}
+	}
+}
+
 // A file that is cut short under its mapping raises SIGBUS in a kernel, whose frame the
 // runtime must be able to unwind.
 func TestFaultsInKernelsBecomePanics(t *testing.T) {
@@ -130,7 +150,7 @@ func TestFaultsInKernelsBecomePanics(t *testing.T) {
 	mapping, err := unix.Mmap(int(file.Fd()), 0, 2*size, unix.PROT_READ, unix.MAP_SHARED)
 	must(err)
 	defer unix.Munmap(mapping)
-	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
+	mustFault := func(t *testing.T, run func()) {
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 		defer func() {
 			cause := recover()
@@ -138,8 +158,14 @@ func TestFaultsInKernelsBecomePanics(t *testing.T) {
 				t.Errorf("got %v, want a fault", cause)
 			}
 		}()
-		runner(f, k)(mapping[size-ChunkSize:], 0, 16*ChunkSize)
+		run()
+	}
+	eachKernel(t, func(t *testing.T, f *Family, k *Kernel) {
+		mustFault(t, func() { runner(f, k)(mapping[size-ChunkSize:], 0, 16*ChunkSize) })
 	})
+	if highestLevel() == AVX512 {
+		mustFault(t, func() { compressLongRun(make([]CV, longRun), mapping[size-ChunkSize:], 0) })
+	}
 }
 
 func TestOnlyWrongKernelsAreDropped(t *testing.T) {
@@ -164,6 +190,15 @@ func TestOnlyWrongKernelsAreDropped(t *testing.T) {
 			t.Error("a wrong kernel was chosen")
 		}
 	})
+}
+
+func TestContenders(t *testing.T) {
+	solo, wideSolo := &Kernel{Lanes: 1, level: AVX2}, &Kernel{Lanes: 1, level: AVX512}
+	four, eight, wideEight := &Kernel{Lanes: 4, level: AVX2}, &Kernel{Lanes: 8, level: AVX2}, &Kernel{Lanes: 8, level: AVX512}
+	got := contenders([]*Kernel{solo, wideSolo, four, eight, wideEight})
+	if want := []*Kernel{solo, wideSolo, four, wideEight}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func TestChoose(t *testing.T) {
