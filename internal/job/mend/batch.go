@@ -95,7 +95,7 @@ func (b *batch) name(p *put) {
 	switch now, err := stateIn(dir, path.Base(p.need.Entry.Name)); {
 	case err != nil:
 		p.draft.Fail(err)
-	case now != p.need.Seen:
+	case !now.isStill(p.need.Seen, dir):
 		p.draft.Fail(ErrChanged)
 	case now.Exists:
 		b.replace(p)

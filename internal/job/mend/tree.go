@@ -51,6 +51,15 @@ type State struct {
 	ModTime time.Time
 }
 
+// isStill reports whether a name in a directory has what it had. FAT numbers a file anew
+// whenever the kernel has dropped it from its cache.
+func (now State) isStill(seen State, in *proved.Dir) bool {
+	if in.Policy().ForgetsInodes {
+		now.File = seen.File
+	}
+	return now == seen
+}
+
 // A FileID is the same for hard links.
 type FileID struct{ device, inode uint64 }
 
