@@ -35,17 +35,14 @@ func (v *volume) history() {
 func (v *volume) anotherDrive() (undo func()) {
 	medium := v.medium + "2"
 	check(v, os.WriteFile(medium, nil, 0o600))
-	check(v, os.Truncate(medium, 320<<20))
+	check(v, os.Truncate(medium, mediumSize))
 	swap := func(change func()) {
 		v.await("the unmount", func() bool { return unix.Unmount(v.dir, 0) == nil })
 		change()
 		v.await("the mount", func() bool { return v.script(v.attach).Run() == nil })
 	}
-	plugIn := func(medium string) {
-		v.await("the device", func() bool { return v.script("losetup -d $device; losetup $device "+medium).Run() == nil })
-	}
-	swap(func() { plugIn(medium); v.sh(v.format) })
-	return func() { swap(func() { plugIn(v.medium) }); os.Remove(medium) }
+	swap(func() { v.plugIn(medium); v.sh(v.format) })
+	return func() { swap(func() { v.plugIn(v.medium) }); os.Remove(medium) }
 }
 
 // drives scrubs one copy at two mount points, and then two that take turns at one.

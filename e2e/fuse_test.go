@@ -71,20 +71,22 @@ func (f *fuseFile) Read(_ context.Context, _ fs.FileHandle, buf []byte, offset i
 
 // mount serves the files in a new directory until the test's end.
 func (p place) mount(dir string, files map[string]*fuseFile) {
+	root := new(fs.Inode)
+	p.serveFUSE(dir, root, func(ctx context.Context) {
+		for name, f := range files {
+			root.AddChild(name, root.NewPersistentInode(ctx, f, fs.StableAttr{Mode: syscall.S_IFREG}), false)
+		}
+	})
+}
+
+// serveFUSE is mount for any tree. It calls fill, if that is set, to add the entries.
+func (p place) serveFUSE(dir string, root fs.InodeEmbedder, fill func(context.Context)) {
 	kerneltest.NeedRoot(p)
 	check(p, os.MkdirAll(p.path(dir), 0o755))
-	root := new(fs.Inode)
-	server, err := fs.Mount(p.path(dir), root, &fs.Options{
-		MountOptions: fuse.MountOptions{DirectMountStrict: true, AllowOther: true},
-		OnAdd: func(ctx context.Context) {
-			for name, f := range files {
-				root.AddChild(name, root.NewPersistentInode(ctx, f, fs.StableAttr{Mode: syscall.S_IFREG}), false)
-			}
-		},
-	})
+	server, err := fs.Mount(p.path(dir), root, &fs.Options{MountOptions: fuse.MountOptions{DirectMountStrict: true, AllowOther: true}, OnAdd: fill})
 	kerneltest.Need(p, "FUSE", err)
 	p.Cleanup(func() {
-		syscall.Unmount(p.path(dir), syscall.MNT_DETACH)
+		syscall.Unmount(p.path(dir), syscall.MNT_FORCE|syscall.MNT_DETACH)
 		server.Wait()
 	})
 }

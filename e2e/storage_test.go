@@ -24,7 +24,7 @@ func TestStorage(t *testing.T) {
 	}
 	for _, f := range fileSystems {
 		t.Run(f.name, func(t *testing.T) {
-			v := newVolume(t, f)
+			v := newVolume(t, f, mediumSize, nil)
 			step := func(name string, do func(*volume)) {
 				t.Run(name, func(t *testing.T) {
 					own := *v
@@ -45,6 +45,7 @@ func TestStorage(t *testing.T) {
 			step("drives", (*volume).drives)
 			step("damage", (*volume).damage) // last, as it may ruin the file system
 		})
+		t.Run(f.name+"-writes", func(t *testing.T) { testWrites(t, f) })
 	}
 	t.Run("machine", func(t *testing.T) {
 		t.Run("no medium", noMedium)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +24,7 @@ type fileSystem struct {
 	bypasses bool
 	// plainModes, after attach, keeps every file from being shown as executable.
 	plainModes string
+	leastSize  int64 // of its medium, if that is more than a few megabytes
 	more       map[string]func(*volume)
 }
 
@@ -30,9 +32,9 @@ const smbMount = "mount -t cifs //127.0.0.1/share $mount -o ip=127.0.0.1,user=gu
 
 var fileSystems = []fileSystem{
 	{name: "ext4", format: "/sbin/mke2fs -qt ext4 $device", attach: "mount -t ext4 $device $mount", bypasses: true},
-	{name: "xfs", format: "mkfs.xfs -q $device", attach: "mount -t xfs $device $mount", bypasses: true},
-	{name: "btrfs", format: "mkfs.btrfs -q $device", attach: "mount -t btrfs $device $mount", bypasses: true},
-	{name: "btrfs-zstd", format: "mkfs.btrfs -q $device", attach: "mount -t btrfs -o compress=zstd $device $mount", bypasses: true},
+	{name: "xfs", format: "mkfs.xfs -q $device", attach: "mount -t xfs $device $mount", bypasses: true, leastSize: mediumSize},
+	{name: "btrfs", format: "mkfs.btrfs -q $device", attach: "mount -t btrfs $device $mount", bypasses: true, leastSize: 128 << 20},
+	{name: "btrfs-zstd", format: "mkfs.btrfs -q $device", attach: "mount -t btrfs -o compress=zstd $device $mount", bypasses: true, leastSize: 128 << 20},
 	{name: "vfat", format: "/sbin/mkfs.fat $device", attach: "mount -t vfat $device $mount", plainModes: " -o fmask=0133", bypasses: true},
 	{name: "exfat", format: "mkfs.exfat $device", attach: "mount -t exfat $device $mount", plainModes: " -o fmask=0133", bypasses: true,
 		more: map[string]func(*volume){"undefined tail": (*volume).undefinedTail}},
@@ -51,18 +53,27 @@ type volume struct {
 	place
 	fileSystem
 	medium, device string
+	loop, plugged  string // the loop device, and the file that it has
 }
 
-func newVolume(t *testing.T, f fileSystem) *volume {
+const mediumSize = 320 << 20
+
+// newVolume takes a function that gives a path to use in the medium's place, or nil.
+func newVolume(t *testing.T, f fileSystem, size int64, through func(outside place, medium string) string) *volume {
 	outside := newPlace(t)
 	v := &volume{place: place{t, outside.path("mount")}, fileSystem: f, medium: outside.path("medium")}
-	check(t, errors.Join(os.Mkdir(v.dir, 0o755), os.WriteFile(v.medium, nil, 0o600), os.Truncate(v.medium, 320<<20)))
-	v.device = v.sh("device=$(losetup -f) && losetup $device " + v.medium + " && echo $device")
-	if f.serve == nil {
-		v.sh(f.format)
-	} else {
+	check(t, errors.Join(os.Mkdir(v.dir, 0o755), os.WriteFile(v.medium, nil, 0o600), os.Truncate(v.medium, size)))
+	v.loop = v.sh("device=$(losetup -f) && losetup $device " + v.medium + " && echo $device")
+	v.device, v.plugged = v.loop, v.medium
+	v.sh(cmp.Or(f.format, "/sbin/mke2fs -qt ext4 $device"))
+	if through != nil {
+		v.plugged = through(outside, v.medium)
+		v.plugIn(v.plugged)
+	}
+	t.Cleanup(func() { v.script("losetup -d " + v.loop).Run() })
+	if f.serve != nil {
 		served := outside.path("served")
-		v.sh(fmt.Sprintf("/sbin/mke2fs -qt ext4 $device && mkdir %[1]s && mount -t ext4 $device %[1]s && chmod 777 %[1]s", served))
+		v.sh(fmt.Sprintf("mkdir %[1]s && mount -t ext4 $device %[1]s && chmod 777 %[1]s", served))
 		t.Cleanup(func() { unix.Unmount(served, unix.MNT_DETACH) })
 		v.device = served
 		f.serve(v)
@@ -105,6 +116,7 @@ func (v *volume) daemon(text string) {
 func (v *volume) serveNFS() {
 	v.sh(`/sbin/modprobe -a nfsd nfsv4 && mount -t nfsd nfsd /proc/fs/nfsd && mkdir -p /var/lib/nfs/v4recovery && touch /var/lib/nfs/etab &&
 		exportfs -i -o rw,fsid=0,no_root_squash,no_subtree_check,insecure 127.0.0.1:$device`)
+	v.Cleanup(func() { v.script("exportfs -ua; echo 0 >/proc/fs/nfsd/threads; umount /proc/fs/nfsd").Run() })
 	v.daemon("exec rpc.mountd --foreground -N 2 -N 3")
 	v.sh("cd /proc/fs/nfsd && echo -3 >versions && echo 10 >nfsv4gracetime && echo tcp 2049 >portlist && echo 4 >threads && echo Y >v4_end_grace")
 }
@@ -124,11 +136,27 @@ func (v *volume) serveSMB() {
 	v.daemon("LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu/samba exec smbd --foreground --no-process-group -s /etc/smb.conf")
 }
 
+func (v *volume) unmount() {
+	v.Helper()
+	v.await("the unmount", func() bool { return unix.Unmount(v.dir, 0) == nil })
+	v.awaitRelease()
+}
+
+func (v *volume) awaitRelease() {
+	v.Helper()
+	v.await("ntfs-3g to let go", func() bool { return v.name != "ntfs-3g" || v.script("pidof ntfs-3g").Run() != nil })
+}
+
+// plugIn gives the device another medium.
+func (v *volume) plugIn(medium string) {
+	v.Helper()
+	v.await("the device", func() bool { return v.script("losetup -d $device; losetup $device "+medium).Run() == nil })
+}
+
 // remount leaves nothing in any cache. The options are for this once.
 func (v *volume) remount(options string) {
 	v.Helper()
-	v.await("the unmount", func() bool { return unix.Unmount(v.dir, 0) == nil })
-	v.await("ntfs-3g to let go", func() bool { return v.name != "ntfs-3g" || v.script("pidof ntfs-3g").Run() != nil })
+	v.unmount()
 	unix.Sync()
 	if v.serve != nil {
 		v.evictOnServer()
