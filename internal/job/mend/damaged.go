@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/kdigest/kdigest/internal/archive"
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/walk"
+	"golang.org/x/sys/unix"
 )
 
 // This file chooses the damaged copies of a file for which no donor was found.
@@ -152,7 +154,9 @@ func (m *mender) assembleWant(w *want, unpacked map[memberID]io.ReaderAt) error 
 		if c.archive == nil {
 			if file, err := openDonor(c.Path); err == nil {
 				defer file.Close()
-				from = file
+				if from = file; c.digest == "" {
+					readByPages(file)
+				}
 			}
 		}
 		if from != nil {
@@ -179,6 +183,13 @@ func (m *mender) assembleWant(w *want, unpacked map[memberID]io.ReaderAt) error 
 	}
 	m.supplyAll(w, o, donor, a.write)
 	return nil
+}
+
+// readByPages is for a file that could not be read whole. The kernel's larger units would each fail
+// for one bad sector.
+func readByPages(file *os.File) {
+	unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_RANDOM)
+	unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED)
 }
 
 func (m *mender) assemble(w *want, opened []openCopy) (*assembly, error) {
