@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
 )
@@ -64,15 +65,23 @@ func readBack(ctx context.Context, files []*Draft) {
 		for n := 0; n < len(jobs) && yield(jobs[n]); n++ {
 		}
 	}
+	var linked []*Draft // which may be readable one at a time
 	for r, err := range queue.Run(ctx, all, options) {
 		if err != nil {
-			for _, f := range files {
+			for _, f := range append(linked, files...) {
 				f.Fail(err)
 			}
 			return
 		}
-		files[0].judge(&r)
+		if f := files[0]; f.dir.policy.Leases && errors.Is(r.Err, unix.EINVAL) && len(jobs) > 1 {
+			linked = append(linked, f)
+		} else {
+			f.judge(&r)
+		}
 		files = files[1:]
+	}
+	for _, f := range linked {
+		readBack(ctx, []*Draft{f})
 	}
 }
 
@@ -147,7 +156,27 @@ func (f *Draft) takeName() {
 	default:
 		f.Fail(f.dir.Move(f.temporary, f.dir, f.name))
 	}
+	if isNewFile := !f.existing && f.want.Algorithm != nil; f.err == nil && isNewFile && f.dir.policy.Leases {
+		f.do(StepSync, f.settleOnServer)
+	}
 	if f.err == nil {
 		f.state = named
 	}
+}
+
+// settleOnServer gives a file that has been renamed its times again, and makes the name last.
+func (f *Draft) settleOnServer() error {
+	fd, err := f.dir.open(f.name, unix.O_WRONLY|unix.O_NONBLOCK, 0)
+	if err == unix.EACCES { // it is read-only, and so cannot be synced
+		fd, err = f.dir.open(f.name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
+	}
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	lost, err := attrs.Target{Fd: fd}.Write(nil, f.want.AccessTime, f.want.ModTime)
+	if f.Lost.Add(lost); err != nil {
+		return err
+	}
+	return unix.Fsync(fd)
 }

@@ -132,7 +132,9 @@ func (d *Dir) Existing(name string, size int64, algorithm *digest.Algorithm, sum
 	f := &Draft{dir: d.Hold(), name: name, temporary: name, existing: true, state: unsynced, size: size, want: Want{Algorithm: algorithm, Digest: sum}}
 	if !f.waitsForSyncfs() {
 		f.state = synced
-		f.do(StepSync, func() error { return d.syncFile(name) })
+		if !d.policy.Leases {
+			f.do(StepSync, func() error { return d.syncFile(name) })
+		}
 	}
 	return f
 }

@@ -34,6 +34,10 @@ type Policy struct {
 	// RenamesEmpty is set where a rename writes an entry of size 0, which is filled in only when the
 	// file itself is next synced.
 	RenamesEmpty bool
+	// Leases is set for SMB. A file may stay open on the server until it is renamed, and get a new mtime
+	// then. Only one that is open for writing can be synced, and a directory cannot. An open fails with
+	// EINVAL while another of the file's hard links is open.
+	Leases bool
 	// InventsModes is set where every file's mode may come from the mount's options.
 	InventsModes bool
 
@@ -81,7 +85,9 @@ func PolicyOf(fd int) Policy {
 		return Policy{Ring: true, ForgetsInodes: true, InventsModes: true, medium: byEviction}
 	case unix.NFS_SUPER_MAGIC:
 		return Policy{LatencyBound: true, Direct: true}
-	case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC:
+	case unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
+		return Policy{LatencyBound: true, Direct: true, InventsModes: true, Leases: true}
+	case unix.FUSE_SUPER_MAGIC:
 		return Policy{LatencyBound: true, Direct: true, InventsModes: true}
 	case unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, lustreMagic, gpfsMagic, beegfsMagic, vboxMagic:
 		return Policy{LatencyBound: true}
