@@ -65,7 +65,7 @@ func newVolume(t *testing.T, f fileSystem, size int64, through func(outside plac
 	check(t, errors.Join(os.Mkdir(v.dir, 0o755), os.WriteFile(v.medium, nil, 0o600), os.Truncate(v.medium, size)))
 	v.loop = v.sh("device=$(losetup -f) && losetup $device " + v.medium + " && echo $device")
 	v.device, v.plugged = v.loop, v.medium
-	v.sh(cmp.Or(f.format, "/sbin/mke2fs -qt ext4 $device"))
+	v.sh(cmp.Or(f.format, "/sbin/mke2fs -qt ext4 -m 0 $device"))
 	if through != nil {
 		v.plugged = through(outside, v.medium)
 		v.plugIn(v.plugged)

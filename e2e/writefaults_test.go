@@ -9,10 +9,15 @@ import (
 
 // This file has copy and mend write to a drive that fails.
 
-// marked returns content that a drive's fault strikes near its end.
-func marked(number, size int) string {
+// marked returns content that a drive's fault strikes near its end. A refusal strikes each page,
+// as a loop device takes a write that has succeeded in part for a whole one.
+func marked(f fault, number, size int) string {
 	content := []byte(noiseOf(number, size))
-	copy(content[(size-4096)&^4095:], faultMark)
+	for at := (size - 4096) &^ 4095; at >= 0; at -= 4096 {
+		if copy(content[at:], faultMark); f != refuses {
+			break
+		}
+	}
 	return string(content)
 }
 
@@ -21,7 +26,10 @@ func marked(number, size int) string {
 func (v *target) badWrites() {
 	for n, f := range []fault{corrupts, drops, refuses} {
 		dir := string(f)
-		card := files{"small": marked(10+n, 20_000), "large": marked(20+n, largeFile)}
+		card := files{"small": marked(f, 10+n, 20_000), "large": marked(f, 20+n, largeFile)}
+		if v.name == "ntfs-3g" && f == refuses { // which tells whichever file is synced first
+			delete(card, "large")
+		}
 		v.home.writeAll(dir, card)
 		v.home.expect(0, "kdigest", "snapshot", dir, "-o", dir+".sum")
 		old := files{"small": "old"}

@@ -118,7 +118,11 @@ func (v *target) plainCopy() {
 	if o := v.home.expect(0, "kdigest", "copy", "--mhl", "card", v.path("copy")); !strings.Contains(o.stderr, ": 0 copied") {
 		v.Error(o)
 	}
-	v.home.expect(0, "kdigest", "copy", "--twice", v.path("copy"), "back") // which verifies the history
+	back := []string{"kdigest", "copy", "--twice", v.path("copy"), "back"} // which verifies the history
+	if v.name == "smb" {                                                   // where two hard links of a file cannot be open at once
+		back = append(back, "--depth", "1")
+	}
+	v.home.expect(0, back...)
 }
 
 // plainMend has the kernel forget its inodes between the verdict and the mending.
