@@ -103,7 +103,7 @@ func (k *checker) reportFile(s *step) error {
 		found.Status, found.Name, f.Path, s.doubt = compare.Missing, l.packed.Listed, l.packed.Listed, true
 		s.file.Err, s.file.Digests = syscall.ENOENT, nil
 	}
-	optional := listed.Claim != nil && listed.Claim.Optional && s.others == nil
+	optional := listed.Claim != nil && listed.Claim.Optional && len(s.others) == 0
 	if found.Status == compare.Missing && (k.IgnoreMissing || optional) && !s.doubt {
 		found.Status = compare.Ignored
 	}

@@ -89,7 +89,7 @@ func (d *destination) open() (err error) {
 	if err != nil {
 		return err
 	}
-	d.fat, d.disk = fatKindOf(d.root.Fd()), disk.HardDisk(d.root.Fd(), uint64(st.Dev))
+	d.fat, d.disk = fatKindOf(d.root.Fd()), disk.Kind(d.Queue.Disk).HardDisk(d.root.Fd(), uint64(st.Dev))
 	d.outcome.SharesDevice = disk.SameDevice(uint64(st.Dev), d.source.device)
 	if d.top = (&folder{dir: d.root}); made {
 		d.top.entry = d.source.root

@@ -29,7 +29,7 @@ type source struct {
 	attrs  *attrs.Reader
 }
 
-func openSource(name string) (source, error) {
+func openSource(name string, storage disk.Kind) (source, error) {
 	s := source{prefix: strings.TrimSuffix(name, "/") + "/", attrs: &attrs.Reader{AsShown: true}}
 	var st unix.Stat_t
 	err := longpath.Stat(name, true, &st)
@@ -54,7 +54,7 @@ func openSource(name string) (source, error) {
 	}
 	defer unix.Close(fd)
 	s.device = uint64(st.Dev)
-	s.disk = disk.HardDisk(fd, s.device)
+	s.disk = storage.HardDisk(fd, s.device)
 	return s, nil
 }
 
@@ -79,7 +79,7 @@ func (j *Job) entries(withSizes bool, leftOut func()) iter.Seq[walk.Entry] {
 			}
 		}
 		countReplaced(j.Source)
-		for e := range walk.Walk(j.Source, walk.Options{Stat: withSizes}) {
+		for e := range walk.Walk(j.Source, walk.Options{Stat: withSizes, Disk: disk.Kind(j.Queue.Disk)}) {
 			switch {
 			case e.Rel != "" && exclude.Excludes(e.Rel, e.Kind == walk.Dir):
 				leftOut()
