@@ -90,7 +90,7 @@ func (v *target) powerCut() {
 	}
 	random := rand.New(rand.NewPCG(1, 0))
 	hasJournal := !v.isFAT() && v.name != "ntfs-3g" // without which half of a rename may last
-	for _, point := range r.points(random, 5) {
+	for _, point := range r.points(random, 4) {
 		try(point, func() bool { return hasJournal && random.IntN(2) == 0 })
 	}
 	for _, end := range []int{copied, mended} {

@@ -231,3 +231,34 @@ func TestNoNameLeadsOutOfTheTree(t *testing.T) {
 		}
 	}
 }
+
+// One donor changes once it has been found, and its twin takes over.
+func TestMendedFilesShareTheirSyncs(t *testing.T) {
+	const count = 100
+	s, unmended, syncs := newSite(t), map[string]error{}, 0
+	for n := range count {
+		s.put(fmt.Sprint(n), fmt.Sprintf("%03d", n), longAgo)
+	}
+	s.update()
+	good := s.contents("t")
+	s.must(os.CopyFS("usb/moved", os.DirFS("t")), os.WriteFile("usb/moved/0twin", []byte("000"), 0o666))
+	for name := range good {
+		s.replace(name, "bad", longAgo)
+	}
+	request := s.mendRequest(unmended, ".")
+	spoil := sync.OnceFunc(func() { s.must(os.WriteFile("usb/moved/0", []byte("XXX"), 0)) })
+	request.beforeWrite = func(step proved.Step, _ string) error {
+		if spoil(); step == proved.StepSync || step == proved.StepSyncDir {
+			syncs++
+		}
+		return nil
+	}
+	_, err := request.Run(s.Context())
+	s.must(err)
+	now := s.contents("t")
+	maps.DeleteFunc(now, func(name, _ string) bool { return walk.IsReplaced(name, false) })
+	// On overlayfs each file still has one.
+	if len(unmended) > 0 || !maps.Equal(now, good) || syncs > count+20 {
+		t.Errorf("%d syncs, and these are unmended: %v", syncs, unmended)
+	}
+}
