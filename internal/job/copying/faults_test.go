@@ -5,7 +5,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -55,7 +54,7 @@ func checkSound(t *testing.T, when, dest string, source, users map[string]string
 		if !known {
 			want, known = source[name]
 		}
-		ours := proved.IsDraft(path.Base(name)) || strings.HasPrefix(name, "ascmhl/")
+		ours := walk.IsPartial(name) || strings.HasPrefix(name, "ascmhl/")
 		if !ours && (!known || content != want) {
 			t.Fatalf("%s: %s/%s is not whole", when, dest, name)
 		}
@@ -101,6 +100,10 @@ func TestKillAtEachWrite(t *testing.T) {
 			}
 		}
 
+		if manifests, _ := filepath.Glob(dir + "/one/ascmhl/*.mhl"); manifests != nil {
+			must(t, ascmhl.ReadHistory(walk.Mounted{}, dir+"/one").Damage)
+		}
+
 		r, both := run(t, twoCopies(dir)), maps.Clone(source)
 		maps.Copy(both, users)
 		if len(r.faults) != 1 || r.statuses[dir+"/two/a"] != compare.Conflict || r.outcomes[dir+"/one"].MHLErr != nil {
@@ -142,7 +145,7 @@ func TestFailureFromEachStepOn(t *testing.T) {
 			t.Fatalf("step %d: %v, %+v", steps, r.faults, r.outcomes)
 		}
 		for name := range contents(t, dir+"/one") {
-			if proved.IsDraft(path.Base(name)) {
+			if walk.IsPartial(name) {
 				t.Fatalf("step %d: %s is left", steps, name)
 			}
 		}
