@@ -254,3 +254,18 @@ func TestAReleasedScrubIsTakenUp(t *testing.T) {
 		})
 	}
 }
+
+func TestMendDoesNotFillABareMountPoint(t *testing.T) {
+	p := newPlace(t)
+	p.write("photos/a", []byte("a"))
+	p.expect(0, "kdigest", "snapshot", "photos", "-o", "s.sum")
+	p.mountOn("drive", "tmpfs", "tmpfs", 0, "")
+	p.expect(0, "kdigest", "mend", "s.sum", "drive", "--from", "photos", ".")
+	p.expect(0, "kdigest", "scrub", "s.sum", "drive")
+	check(t, unix.Unmount(p.path("drive"), 0))
+	if o := p.expect(2, "kdigest", "mend", "s.sum", "drive", "--from", "photos", "."); !strings.Contains(o.stderr, "is the drive mounted?") {
+		t.Error(o)
+	}
+	p.expect(0, "kdigest", "status", "--forget", "drive", "s.sum")
+	p.expect(0, "kdigest", "mend", "s.sum", "drive", "--from", "photos", ".")
+}

@@ -164,7 +164,7 @@ func (f *file) drain() {
 		f.awaitStat(&f.stat, identifying)
 	case f.phase != finished:
 		f.beginAttempt()
-	case f.part == nil:
+	case f.subtree == nil:
 		f.leaveDisk()
 		f.report()
 	}
@@ -177,7 +177,7 @@ func (f *file) release() (mustClose bool) {
 	if f.source != nil {
 		f.source.drain()
 	}
-	f.endPart()
+	f.endSubtree()
 	f.feed.release(&w.hasher)
 	f.withdraw()
 	if f.fd < 0 {

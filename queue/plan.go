@@ -161,5 +161,5 @@ func (p *plan) withoutOffsets() {
 	p.forbid(moveWorker | splitTree | saveMarks)
 }
 
-// forPart returns the plan for a stretch that is split off.
-func (p *plan) forPart() plan { return plan{source: p.source, large: true, allowed: moveWorker} }
+// forSubtree returns the plan for a stretch that is split off.
+func (p *plan) forSubtree() plan { return plan{source: p.source, large: true, allowed: moveWorker} }

@@ -13,7 +13,7 @@ import (
 
 // This file moves bytes from a file's source to its sinks.
 
-var errPartsOfStream = errors.New("it cannot seek, so its parts cannot be read side by side")
+var errRangesOfStream = errors.New("it cannot seek, so its parts cannot be read side by side")
 
 func (f *file) start() {
 	w := f.w
@@ -139,7 +139,7 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 	switch err {
 	case io.EOF:
 		switch {
-		case f.part != nil: // it fell short
+		case f.subtree != nil: // it fell short
 			f.leave(finished)
 		case f.plan.mapped() && !sinksIdle: // a window can change until it has been hashed
 			return false
@@ -167,9 +167,9 @@ func (f *file) sourceStopped(err error, sinksIdle bool) bool {
 // readAsStream goes on with a file that has refused a read at an offset.
 func (f *file) readAsStream() {
 	switch {
-	case f.Continues: // each part would read all those before it
-		f.fail("read", errPartsOfStream)
-	case f.at > 0, f.part != nil:
+	case f.Continues: // each range would read all those before it
+		f.fail("read", errRangesOfStream)
+	case f.at > 0, f.subtree != nil:
 		f.startOver(seekRefused)
 	case f.cache.Direct && f.giveUpDirect(f.w.kernel) != nil:
 		f.fail("read", unix.ESPIPE)

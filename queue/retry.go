@@ -53,7 +53,7 @@ func (f *file) startOver(why setback) {
 	}
 	next, err := unopened, error(nil)
 	switch {
-	case f.part != nil: // its owner reads that stretch, and meets the cause
+	case f.subtree != nil: // its owner reads that stretch, and meets the cause
 		next = finished
 	case why == noDescriptor:
 		next = starved

@@ -7,14 +7,14 @@ import (
 )
 
 // This file lets idle workers help with one file, if its hash is a tree. Each gets
-// a part, which goes through the state machine as a file of its own. A part that
+// a subtree, which goes through the state machine as a file of its own. A subtree that
 // fails is ignored: the owner reads that stretch itself, and meets the cause.
 
-// leastPart is how long a part must be to repay waking a worker.
-const leastPart = 8 * digest.PartSize
+// leastSubtree is how long a subtree must be to repay waking a worker.
+const leastSubtree = 8 * digest.PartSize
 
-// A part is a stretch of another worker's file.
-type part struct {
+// A subtree is a stretch of another worker's file.
+type subtree struct {
 	end    int64
 	stream *digest.Stream // nil if it fell short
 	done   atomic.Bool
@@ -22,8 +22,8 @@ type part struct {
 
 // splitting is a file's share in that.
 type splitting struct {
-	part  *part   // set if the file is only that
-	parts []*part // that follow its extent's limit
+	subtree  *subtree   // set if the file is only that
+	subtrees []*subtree // that follow its extent's limit
 }
 
 // split shares what is left of a file with the workers that have no long one.
@@ -33,7 +33,7 @@ func (f *file) split() {
 		return
 	}
 	begun := e.pos >= bigChunk // the wait for the first chunks lets other long files show themselves
-	if !begun || e.limit != 0 || e.size-e.ahead < 3*leastPart {
+	if !begun || e.limit != 0 || e.size-e.ahead < 3*leastSubtree {
 		return
 	}
 	tree := laneOf(f.feed.sinks[0])
@@ -45,7 +45,7 @@ func (f *file) split() {
 	defer w.mu.Unlock()
 	var idle []*station
 	for _, s := range w.stations {
-		if s != w.station && s.long == 0 && int64(len(idle)+3)*leastPart <= e.size-e.ahead && !w.stopped.Load() {
+		if s != w.station && s.long == 0 && int64(len(idle)+3)*leastSubtree <= e.size-e.ahead && !w.stopped.Load() {
 			idle = append(idle, s)
 		}
 	}
@@ -61,12 +61,12 @@ func (f *file) split() {
 			e.limit = start
 		}
 		p := w.newFile(&task{Result: Result{Job: f.Job}}, f.seq)
-		p.descriptor, p.stat, p.plan, p.streaming = f.descriptor, f.stat, f.plan.forPart(), true
-		p.fd, p.phase, p.part = fd, reading, &part{end: start + length}
-		p.extent = extent{d: &p.descriptor, reads: &p.reads, size: e.size, pos: start, ahead: start, limit: p.part.end}
+		p.descriptor, p.stat, p.plan, p.streaming = f.descriptor, f.stat, f.plan.forSubtree(), true
+		p.fd, p.phase, p.subtree = fd, reading, &subtree{end: start + length}
+		p.extent = extent{d: &p.descriptor, reads: &p.reads, size: e.size, pos: start, ahead: start, limit: p.subtree.end}
 		p.source = p.newSource()
 		p.feed.sinks = append(p.feed.sinks, &laneSink{algorithm: tree.algorithm, stream: tree.stream.Part(start)})
-		f.parts, start = append(f.parts, p.part), p.part.end
+		f.subtrees, start = append(f.subtrees, p.subtree), p.subtree.end
 		w.send(p, s)
 	}
 	w.spareCores = 0
@@ -76,33 +76,33 @@ func (f *file) split() {
 // the file moved on.
 func (f *file) atLimit() bool {
 	tree, e := laneOf(f.feed.sinks[0]).stream, &f.extent
-	if f.part != nil {
-		f.part.stream = tree
+	if f.subtree != nil {
+		f.subtree.stream = tree
 		f.leave(finished)
 		return true
 	}
-	p := f.parts[0]
+	p := f.subtrees[0]
 	if !p.done.Load() {
 		return false
 	}
 	if p.stream == nil {
-		f.parts = nil
+		f.subtrees = nil
 		f.plan.forbid(splitTree)
 	} else {
 		tree.Join(p.stream)
 		e.skipTo(p.end)
-		f.at, e.limit, f.parts = p.end, p.end, f.parts[1:]
+		f.at, e.limit, f.subtrees = p.end, p.end, f.subtrees[1:]
 	}
-	if len(f.parts) == 0 {
+	if len(f.subtrees) == 0 {
 		e.limit = 0
 	}
 	return true
 }
 
-// endPart lets a part's owner go on. The part's stream is not one for reuse.
-func (f *file) endPart() {
-	if f.part != nil {
+// endSubtree lets a subtree's owner go on. The subtree's stream is not one for reuse.
+func (f *file) endSubtree() {
+	if f.subtree != nil {
 		f.feed.sinks, f.w.unblocked = f.feed.sinks[:0], true
-		f.part.done.Store(true)
+		f.subtree.done.Store(true)
 	}
 }

@@ -150,7 +150,7 @@ func (in *invocation) snapshot() error {
 		}
 	}
 	options, found := in.backupOptions("")
-	in.Farewell("interrupted; the same command goes on from here")
+	in.SayOnInterrupt("interrupted; the same command goes on from here")
 	updating := false
 	totals, err := backup.Snapshot{
 		Options: options, Dir: in.operands[0], Output: in.output, Accept: in.accept, Force: in.force, Moves: in.moves,
@@ -226,9 +226,9 @@ func (in *invocation) audit() error {
 		unlisted = ""
 	}
 	options, found := in.backupOptions(unlisted)
-	in.Farewell("interrupted; with --resume FILE, an audit can go on from where it was stopped")
+	in.SayOnInterrupt("interrupted; with --resume FILE, an audit can go on from where it was stopped")
 	if in.resume != "" {
-		in.Farewell("interrupted; the same command goes on from here")
+		in.SayOnInterrupt("interrupted; the same command goes on from here")
 	}
 	in.tally.Verifying = true
 	totals, err := backup.Audit{

@@ -80,7 +80,7 @@ func (in *invocation) copy() error {
 		return err
 	}
 	options, found := in.backupOptions(compare.Added)
-	in.Farewell("interrupted; the same command goes on from here")
+	in.SayOnInterrupt("interrupted; the same command goes on from here")
 	request := copying.Copy{
 		Source: in.operands[0], Destinations: in.operands[1:], Exclude: in.walk.Exclude, Queue: options.Queue,
 		Algorithm: digest.Builtin("xxh128"), Against: in.against, Lists: options.Lists, Twice: in.twice, MHL: in.mhl, Version: version(),

@@ -55,7 +55,7 @@ func (in *invocation) mend() error {
 	}
 	in.readMedium()
 	options, _ := in.backupOptions(compare.OK)
-	in.Farewell("interrupted; no file is lost, and the same command goes on from here")
+	in.SayOnInterrupt("interrupted; no file is lost, and the same command goes on from here")
 	report := &mendReport{invocation: in}
 	totals, err := backup.Mend{
 		Options: options, Snapshot: in.operands[0], Dir: in.operands[1], Paths: in.operands[2:],

@@ -26,7 +26,7 @@ type exits struct {
 	watching sync.Once
 	mu       sync.Mutex
 	cleanups []func()
-	farewell atomic.Pointer[string]
+	message  atomic.Pointer[string]
 }
 
 // run does the clean-ups side by side, as any of them may hang. It never unlocks:
@@ -66,13 +66,13 @@ func (c *Console) YieldToInterrupt() {
 	defer c.exits.mu.Unlock()
 }
 
-// Farewell sets what to say if a signal ends the process.
-func (c *Console) Farewell(message string) { c.exits.farewell.Store(&message) }
+// SayOnInterrupt sets what to say if a signal ends the process.
+func (c *Console) SayOnInterrupt(message string) { c.exits.message.Store(&message) }
 
-// sayFarewell takes no lock, as a write may be blocked.
-func (c *Console) sayFarewell() {
-	if c.erase(); c.exits.farewell.Load() != nil {
-		os.Stderr.WriteString(c.name + ": " + show.Escape(*c.exits.farewell.Load()) + "\n")
+// sayInterrupted takes no lock, as a write may be blocked.
+func (c *Console) sayInterrupted() {
+	if c.erase(); c.exits.message.Load() != nil {
+		os.Stderr.WriteString(c.name + ": " + show.Escape(*c.exits.message.Load()) + "\n")
 	}
 }
 
@@ -124,7 +124,7 @@ func (c *Console) Abandon(status int) {
 // child died of it.
 func (c *Console) dieOf(s unix.Signal) {
 	runtime.LockOSThread()
-	if !c.exits.run(c.sayFarewell, askFileSystems) {
+	if !c.exits.run(c.sayInterrupted, askFileSystems) {
 		leaveFilesToChild()
 	}
 	signal.Reset(s)

@@ -30,9 +30,9 @@ func (j *job) awaitTick(stamp time.Time) {
 	}
 }
 
-// readRipe is hash for a tree whose digests are to be recorded. The old items, if any,
+// readPastTick is hash for a tree whose digests are to be recorded. The old items, if any,
 // are a snapshot's.
-func (t *tree) readRipe(steps iter.Seq[step]) iter.Seq[*step] {
+func (t *tree) readPastTick(steps iter.Seq[step]) iter.Seq[*step] {
 	// Waiting beforehand for what was written just before the run saves reading it
 	// twice. That matters for large files, so it is worth a stat only while they are few.
 	const worthAStat = 256

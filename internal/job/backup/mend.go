@@ -12,8 +12,10 @@ import (
 	"github.com/kdigest/kdigest/internal/history/progress"
 	"github.com/kdigest/kdigest/internal/job/mend"
 	"github.com/kdigest/kdigest/internal/job/proved"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/replace"
 	"github.com/kdigest/kdigest/internal/listing"
+	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/meta"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -187,6 +189,9 @@ func (m *mender) open() error {
 	if err != nil {
 		return err
 	}
+	if m.mayBeUnmounted(h, id) {
+		return &listing.Error{Name: m.asked.Dir, Err: errors.New("it is empty, and is not the copy that was there; is the drive mounted? If it has been replaced, first drop the old one with 'kdigest status --forget'")}
+	}
 	m.known.enterCopy(id, false)
 	c := m.known.copy
 	isKnown := id == h.Tree.Copy || len(c.Scrubs) > 0 || !c.Findings.Empty()
@@ -199,6 +204,20 @@ func (m *mender) open() error {
 		m.known.notes = history.Notes{}
 	}
 	return nil
+}
+
+// mayBeUnmounted reports whether the tree is a bare mount point, which must not be filled.
+func (m *mender) mayBeUnmounted(h *history.History, id string) bool {
+	path := m.tree.identity()
+	if h.Copies[id] != nil || !walk.IsEmpty(path) || disk.IsMountPoint(path) {
+		return false
+	}
+	for _, other := range h.Copies {
+		if other.Path == path {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *mender) closeLists() {

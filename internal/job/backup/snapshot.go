@@ -324,7 +324,7 @@ func (s *snapshotter) first() error {
 	fill := func(record func(*compare.Item)) {
 		s.reportRoot(nil)
 		var links attrs.Links
-		for next := range s.tree.readRipe(steps) {
+		for next := range s.tree.readPastTick(steps) {
 			if s.tree.completeMeta(next.New, &links); next.New.Unwatched() {
 				continue
 			}

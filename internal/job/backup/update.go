@@ -56,7 +56,7 @@ func (s *snapshotter) update(previous *list) error {
 	s.Walk.Stat = true
 	s.totals.Upgraded = previous.Root == nil && s.root != nil
 	u.inherit(rootPair(previous.Root, s.root))
-	for next := range s.tree.readRipe(u.plan(compare.Merge(previous.Items(s.fail), s.tree.items()))) {
+	for next := range s.tree.readPastTick(u.plan(compare.Merge(previous.Items(s.fail), s.tree.items()))) {
 		for _, p := range u.reread(next) {
 			u.consider(c, p)
 		}
@@ -156,7 +156,7 @@ func (u *updater) reread(s *step) (pairs []compare.Pair) {
 		return []compare.Pair{s.Pair}
 	}
 	s.New.Digests, s.New.Size = nil, -1
-	for again := range u.tree.readRipe(slices.Values([]step{*s})) {
+	for again := range u.tree.readPastTick(slices.Values([]step{*s})) {
 		pairs = append(pairs, again.Pair)
 	}
 	return pairs

@@ -57,6 +57,12 @@ func Locate(name, dir string) (Location, error) {
 	return Location{mount.FSType + " " + mount.Source, inner}, nil
 }
 
+// IsMountPoint takes a name that is absolute and has no symbolic links.
+func IsMountPoint(dir string) bool {
+	mounted, _ := mountinfo.Mounted(dir)
+	return mounted
+}
+
 // mountOf returns the mount that a file was opened on, or nil.
 func mountOf(fd int) *mountinfo.Info {
 	info, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(fd))
