@@ -20,9 +20,12 @@ func copyTable(r *report) {
 	row := func(tree string, work func() workload) {
 		r.row(tree+", cold", func() (cells []string) {
 			w, target := work(), scratch+"/copy"
+			// Earlier copies are only moved aside, as ext4 is slow to make files just after many were deleted.
+			earlier := must(os.MkdirTemp(scratch, "copies"))
+			defer os.RemoveAll(earlier)
 			defer os.RemoveAll(target)
 			prepare := func() {
-				check(os.RemoveAll(target))
+				os.Rename(target, must(os.MkdirTemp(earlier, ""))+"/copy")
 				unix.Sync()
 				w.evict()
 			}
