@@ -18,7 +18,10 @@ import (
 	"github.com/kdigest/kdigest/queue"
 )
 
-var errNoList = errors.New("no checksum list was found in it")
+var (
+	errNoList          = errors.New("no checksum list was found in it")
+	errNoListInArchive = errors.New("this is an archive, and no checksum list was found in it; to hold it to a list, use 'kdigest audit LIST ARCHIVE'")
+)
 
 // A delivery is a tree whose lists are checked together, so that each file is read
 // once, and those that no list covers come to light.
@@ -102,7 +105,9 @@ func (d *delivery) check() error {
 	if d.seeksLists() && d.hasUncovered() {
 		d.gatherByContent()
 	}
-	if len(d.lists) == 0 {
+	if len(d.lists) == 0 && d.packed != nil {
+		return errNoListInArchive
+	} else if len(d.lists) == 0 {
 		return errNoList
 	}
 	if d.packed != nil {
