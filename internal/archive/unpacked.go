@@ -48,12 +48,12 @@ func (c *Contents) keep(n int, m *member, content queue.Job) (queue.Job, error) 
 	if from == nil {
 		from = io.NewSectionReader(c.archive.file, content.Range.Offset, content.Range.Length)
 	}
-	start, err := io.ReadAll(io.LimitReader(from, listing.HeadSize))
+	start, ended, err := listing.ReadHead(from)
 	if err != nil {
 		return content, err
 	}
 	rest := from
-	if len(start) < listing.HeadSize {
+	if ended {
 		rest = strings.NewReader("")
 	}
 	switch {

@@ -20,8 +20,7 @@ import (
 // other things, such as lock files and logs, so it must also name a file that is there.
 
 const (
-	// HeadSize is how much of a file is looked at.
-	HeadSize          = 8 << 10
+	headSize          = 8 << 10
 	documentHead      = 256 << 10 // of JSON, which may describe its files at length before it lists them
 	recognisedEntries = 200
 )
@@ -92,20 +91,26 @@ func (d *Delivery) head(name string) []byte {
 		return nil
 	}
 	defer file.Close()
-	head := make([]byte, HeadSize)
-	n, _ := io.ReadFull(file, head)
-	if bytes.HasPrefix(bytes.TrimLeft(head[:n], "\ufeff \r\n"), []byte("{")) {
-		rest, _ := io.ReadAll(io.LimitReader(file, documentHead))
-		return append(head[:n], rest...)
+	head, _, _ := ReadHead(file)
+	return unpackedHead(head)
+}
+
+// ReadHead returns as much of a file as is looked at to know a list, and whether that is all of it.
+func ReadHead(file io.Reader) (head []byte, ended bool, err error) {
+	head, err = io.ReadAll(io.LimitReader(file, headSize))
+	ended = len(head) < headSize
+	if err != nil || ended || !bytes.HasPrefix(bytes.TrimLeft(head, "\ufeff \r\n"), []byte("{")) {
+		return head, ended, err
 	}
-	return unpackedHead(head[:n])
+	rest, err := io.ReadAll(io.LimitReader(file, documentHead))
+	return append(head, rest...), len(rest) < documentHead, err
 }
 
 func unpackedHead(head []byte) []byte {
 	if !bytes.HasPrefix(head, []byte("\x1f\x8b")) {
 		return head
 	}
-	text := make([]byte, HeadSize)
+	text := make([]byte, headSize)
 	n, _ := io.ReadFull(unpacked(bufio.NewReader(bytes.NewReader(head))), text)
 	return text[:n]
 }
@@ -121,7 +126,7 @@ func hasDigestLike(head []byte) bool {
 }
 
 // MayNeed reports whether checking a delivery may call for a file's content, and not only for
-// its digests. It goes by the name and the first [HeadSize] bytes.
+// its digests. It goes by the name and what [ReadHead] gives.
 func MayNeed(name string, head []byte, options Options) bool {
 	dir, base := path.Split(name)
 	isTagFile := base == declarationName || base == infoName || base == fetchName || listname.IsBagManifest(base)
