@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kdigest/kdigest/internal/linux/eintr"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
@@ -60,7 +61,7 @@ func (w *walker) openDirectory(l *listing) (int, error) {
 
 func (w *walker) identify(l *listing, fd int) error {
 	var st unix.Stat_t
-	if err := uninterrupted(func() error { return unix.Fstat(fd, &st) }); err != nil {
+	if err := eintr.Retry(func() error { return unix.Fstat(fd, &st) }); err != nil {
 		return err
 	}
 	l.id = idOf(&st)
@@ -180,7 +181,7 @@ func (w *walker) statAt(dirfd int, name []byte, st *unix.Stat_t) error {
 	if w.Follow {
 		flags = 0
 	}
-	return uninterrupted(func() error { return unix.Fstatat(dirfd, string(name), st, flags) })
+	return eintr.Retry(func() error { return unix.Fstatat(dirfd, string(name), st, flags) })
 }
 
 // KindOf returns the kind of a file with that st_mode.
@@ -194,12 +195,4 @@ func KindOf(mode uint32) Kind {
 		return Link
 	}
 	return Other
-}
-
-func uninterrupted(call func() error) error {
-	for {
-		if err := call(); err != unix.EINTR {
-			return err
-		}
-	}
 }

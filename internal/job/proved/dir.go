@@ -7,6 +7,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/linux/attrs"
 	"github.com/kdigest/kdigest/internal/linux/disk"
+	"github.com/kdigest/kdigest/internal/linux/eintr"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/meta"
 	"golang.org/x/sys/unix"
@@ -35,7 +36,7 @@ func OpenDir(path string, options Options) (*Dir, error) {
 
 func newDir(fd int, path string, parent *Dir) (*Dir, error) {
 	var st unix.Stat_t
-	if err := uninterrupted(func() error { return unix.Fstat(fd, &st) }); err != nil {
+	if err := eintr.Retry(func() error { return unix.Fstat(fd, &st) }); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func (d *Dir) open(name string, flags int, mode uint32) (fd int, err error) {
 	if !areComponents(name) {
 		return -1, unix.EINVAL
 	}
-	err = uninterrupted(func() (err error) {
+	err = eintr.Retry(func() (err error) {
 		fd, err = unix.Openat(d.fd, name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC|unix.O_NOCTTY|unix.O_LARGEFILE, mode)
 		return err
 	})
@@ -119,7 +120,7 @@ func (d *Dir) do(step Step, name string, call func() error) error {
 			return err
 		}
 	}
-	return uninterrupted(call)
+	return eintr.Retry(call)
 }
 
 // Mkdir makes a directory, which lasts once this one is synced.
@@ -165,7 +166,7 @@ func (d *Dir) syncFile(name string) error {
 		return err
 	}
 	defer unix.Close(fd)
-	return uninterrupted(func() error { return unix.Fsync(fd) })
+	return eintr.Retry(func() error { return unix.Fsync(fd) })
 }
 
 // moveByLink is for NFS and FUSE, which may lack RENAME_NOREPLACE. Where there are no hard
@@ -173,7 +174,7 @@ func (d *Dir) syncFile(name string) error {
 func (d *Dir) moveByLink(name string, to *Dir, newName string) error {
 	switch err := unix.Linkat(d.fd, name, to.fd, newName, 0); err {
 	case nil:
-		return uninterrupted(func() error { return unix.Unlinkat(d.fd, name, 0) })
+		return eintr.Retry(func() error { return unix.Unlinkat(d.fd, name, 0) })
 	case unix.EPERM, unix.EOPNOTSUPP, unix.ENOSYS, unix.EMLINK:
 	default:
 		return err

@@ -17,7 +17,6 @@ import (
 	"io"
 
 	"github.com/kdigest/kdigest/queue"
-	"golang.org/x/sys/unix"
 )
 
 // Options hold for a directory and all that is opened from it.
@@ -63,13 +62,4 @@ func (d *Dir) WriteFile(ctx context.Context, name string, from io.Reader, want W
 	}
 	Commit(draft)
 	return draft, draft.Err()
-}
-
-// uninterrupted repeats a call that a signal has cut short, as one can on FUSE and SMB.
-func uninterrupted(call func() error) error {
-	for {
-		if err := call(); err != unix.EINTR {
-			return err
-		}
-	}
 }

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"github.com/kdigest/kdigest/internal/linux/eintr"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"golang.org/x/sys/unix"
 )
@@ -116,11 +117,7 @@ func PolicyAt(path string) Policy {
 // magic returns 0 if the file system does not answer.
 func magic(fd int) uint32 {
 	var fs unix.Statfs_t
-	err := unix.Fstatfs(fd, &fs)
-	for err == unix.EINTR {
-		err = unix.Fstatfs(fd, &fs)
-	}
-	if err != nil {
+	if eintr.Retry(func() error { return unix.Fstatfs(fd, &fs) }) != nil {
 		return 0
 	}
 	return uint32(fs.Type)

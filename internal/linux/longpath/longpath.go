@@ -4,6 +4,7 @@ package longpath
 import (
 	"strings"
 
+	"github.com/kdigest/kdigest/internal/linux/eintr"
 	"golang.org/x/sys/unix"
 )
 
@@ -31,11 +32,7 @@ func at(path string, f func(dirfd int, rest string) error) error {
 			path = "."
 		}
 	}
-	for {
-		if err := f(dirfd, path); err != unix.EINTR {
-			return err
-		}
-	}
+	return eintr.Retry(func() error { return f(dirfd, path) })
 }
 
 // Open is open(2), with O_CLOEXEC.
