@@ -9,6 +9,7 @@ import (
 	"iter"
 
 	"github.com/kdigest/kdigest/digest"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -22,9 +23,11 @@ import (
 //
 // What cannot be read comes with a [*fs.PathError], and the walk goes on without it. If
 // that is root, the Name is empty.
-func Walk(root string) iter.Seq2[manifest.Entry, error] {
+func Walk(root string) iter.Seq2[manifest.Entry, error] { return walkOn(root, disk.Detect) }
+
+func walkOn(root string, storage disk.Kind) iter.Seq2[manifest.Entry, error] {
 	return func(yield func(manifest.Entry, error) bool) {
-		for found := range walk.Walk(root, walk.Options{}) {
+		for found := range walk.Walk(root, walk.Options{Disk: storage}) {
 			e, err := manifest.Entry{Name: found.Rel, Size: -1}, found.Err
 			switch found.Kind {
 			case walk.Dir:
@@ -54,7 +57,7 @@ func Hash(ctx context.Context, root string, options queue.Options, algorithms ..
 		err   error
 	}
 	jobs := func(yield func(queue.Job, found) bool) {
-		for entry, err := range Walk(root) {
+		for entry, err := range walkOn(root, disk.Kind(options.Disk)) {
 			job := queue.Job{Path: root + "/" + entry.Name, Accept: queue.RegularOnly}
 			if entry.Kind == manifest.File && err == nil { // the others only keep their places
 				job.Algorithms = algorithms

@@ -12,7 +12,6 @@ import (
 	"github.com/kdigest/kdigest/internal/composite"
 	"github.com/kdigest/kdigest/internal/composite/gitid"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
-	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 	"golang.org/x/sys/unix"
@@ -121,7 +120,7 @@ func (k *checker) expand(s *step, yield func(*step) bool) bool {
 }
 
 func (k *checker) readTree(s *step) bool {
-	request := gitid.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: walk.Options{Exclude: k.exclude.Below(s.listed.Name)}, Queue: k.Queue}
+	request := gitid.Request{Root: s.job.Path, Algorithm: s.listed.Algorithms[0], Walk: k.walkOptions(s.listed.Name), Queue: k.Queue}
 	// A list cannot be in the tree whose digest it has, so it was put there afterwards.
 	if request.Walk.Own.MarkOpen(1); s.list.Name == "-" {
 		request.Walk.Own.MarkOpen(0)

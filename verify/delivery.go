@@ -66,7 +66,7 @@ func (d *delivery) survey(root string, a *archive.Archive) (err error) {
 		defer d.packed.Close()
 		root, disk.Unpacked = a.Name, d.packed
 	}
-	if d.Delivery, err = disk.Survey(root, d.exclude, d.seeksLists()); err != nil {
+	if d.Delivery, err = disk.Survey(root, d.walkOptions(root), d.seeksLists()); err != nil {
 		return err
 	}
 	defer d.Delivery.Close()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/compare/requeue"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
@@ -103,6 +104,10 @@ func newChecker(options Options) (k *checker, err error) {
 	}
 	k.exclude, err = walk.NewFilter(options.Exclude)
 	return k, err
+}
+
+func (k *checker) walkOptions(root string) walk.Options {
+	return walk.Options{Exclude: k.exclude.Below(root), Disk: disk.Kind(k.Queue.Disk)}
 }
 
 // check yields what a job finds, and then its error.

@@ -29,11 +29,11 @@ type Delivery struct {
 }
 
 // Survey walks a delivery. Unless recursive, all that it looks for is a bag or a history at the root.
-func (d *Disk) Survey(root string, exclude *walk.Filter, recursive bool) (*Delivery, error) {
+func (d *Disk) Survey(root string, options walk.Options, recursive bool) (*Delivery, error) {
 	delivery := &Delivery{Dir: d.Dir(root)}
 	bags := map[string]*Bag{}
 	var lists []string
-	for e := range d.Space().Walk(root, walk.Options{Exclude: exclude.Below(root)}) {
+	for e := range d.Space().Walk(root, options) {
 		dir, base := path.Split(e.Rel)
 		switch {
 		case e.Rel == "":

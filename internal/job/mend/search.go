@@ -13,6 +13,7 @@ import (
 	"github.com/kdigest/kdigest/internal/archive"
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/format/show"
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"github.com/kdigest/kdigest/internal/linux/longpath"
 	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/meta"
@@ -94,7 +95,7 @@ func (m *mender) sameNames(s *Source) iter.Seq2[string, int64] {
 
 func (m *mender) filesIn(dir string) iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
-		for e := range walk.Walk(dir, walk.Options{Stat: true}) {
+		for e := range walk.Walk(dir, walk.Options{Stat: true, Disk: disk.Kind(m.Queue.Disk)}) {
 			if e.Err != nil {
 				m.Warn(e.Path, "warning: no donor could be looked for there: "+show.Reason(e.Err))
 			} else if e.Kind == walk.File && !yield(e.Path, e.Size) {
