@@ -8,9 +8,9 @@ const (
 	windowSize = 1 << 15
 	// windowNames bounds the bytes in their paths.
 	windowNames = 4 << 20
-	// lookahead is how many of them may be waiting for a worker. More would only
+	// lookahead is how many of them may be waiting, for each worker. More would only
 	// fall out of the cache.
-	lookahead = 1 << 12
+	lookahead = 512
 	pageSize  = 64
 )
 

@@ -44,11 +44,11 @@ const lately = 15 * time.Minute
 
 func (f *file) checkWriters() {
 	switch {
-	case f.plan.writers == ignoreWriters, time.Since(time.Unix(f.stat.Mtime.Unix())) >= lately:
+	case f.plan.writers == ignoreWriters, f.w.now.Sub(time.Unix(f.stat.Mtime.Unix())) >= lately:
 	case f.plan.writers == awaitWrite:
-		disk.AwaitWrite(f.fd, f.stat.Size)
+		f.volume.AwaitWrite(f.fd, f.stat.Size)
 	default:
-		disk.AwaitWriters(f.fd, f.stat.Size)
+		f.volume.AwaitWriters(f.fd, f.stat.Size)
 	}
 }
 

@@ -115,9 +115,11 @@ func (r *run) await(head uint64, names int) (ready uint64, err error) {
 	return min(r.ready, head+windowSize/8), r.err
 }
 
+func (r *run) lookahead() uint64 { return lookahead * uint64(max(len(r.stations), 2)) }
+
 // makeRoom wakes the feeder once it can add a good number of jobs.
 func (r *run) makeRoom() {
-	if r.tail-r.head <= windowSize*3/4 && r.names <= windowNames*3/4 && (r.tail-r.claimed <= lookahead/2 || r.eager) {
+	if r.tail-r.head <= windowSize*3/4 && r.names <= windowNames*3/4 && (r.tail-r.claimed <= r.lookahead()/2 || r.eager) {
 		r.room.Signal()
 	}
 }
@@ -146,7 +148,7 @@ func (r *run) take(job Job) bool {
 func (r *run) push(job Job, from *supply) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for !r.stopped.Load() && (r.tail-r.head == windowSize || r.names > windowNames || r.tail-r.claimed >= lookahead && !r.eager) {
+	for !r.stopped.Load() && (r.tail-r.head == windowSize || r.names > windowNames || r.tail-r.claimed >= r.lookahead() && !r.eager) {
 		r.announce()
 		r.news.Signal()
 		r.room.Wait()

@@ -143,7 +143,7 @@ func TestTotalBytes(t *testing.T) {
 	c, fifo := newCorpus(t, 1000, 20_000, 300_000), makeFIFO(t)
 	s := setup{t, Options{Jobs: 1, Depth: 1, Stats: new(Stats)}, digest.CPU}
 	// More jobs than the feeder would take unasked.
-	paths := slices.Concat(c.paths, slices.Repeat([]string{fifo + ".absent"}, lookahead+10))
+	paths := slices.Concat(c.paths, slices.Repeat([]string{fifo + ".absent"}, 2*lookahead+10))
 	s.Finished = func(r Result) {
 		if r.Path == c.paths[1] { // one is finished, and two are not
 			var total int64

@@ -2,7 +2,9 @@ package queue
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/kdigest/kdigest/queue/internal/sysio"
 )
@@ -27,12 +29,13 @@ type worker struct {
 	// kernel back end reach the other cores.
 	alone                  bool
 	maxDepth, maxStreaming int
-	depth                  int    // lower than maxDepth after descriptors ran short
-	spareCores             int    // how many have no long file
-	coresEach              int    // how many there are for each long file
-	faulted                bool   // in a mapped window
-	turn                   uint64 // all tasks before this one are finished
-	chances                uint64 // counts the times that a descriptor may have come free
+	depth                  int       // lower than maxDepth after descriptors ran short
+	spareCores             int       // how many have no long file
+	coresEach              int       // how many there are for each long file
+	faulted                bool      // in a mapped window
+	turn                   uint64    // all tasks before this one are finished
+	chances                uint64    // counts the times that a descriptor may have come free
+	now, yielded           time.Time // when this round of the loop began, and the last that yielded
 	forecast               forecast
 	volumeID               volumeID // of the forecast's
 
@@ -73,7 +76,7 @@ func (c *census) count(f *file) {
 }
 
 func work(r *run, s *station) {
-	w := &worker{run: r, station: s, depth: maxDepth}
+	w := &worker{run: r, station: s, depth: maxDepth, yielded: time.Now()}
 	touched := r.Cache != KeepCache
 	w.reader = reader{
 		kernel:  r.kernel,
@@ -142,6 +145,8 @@ func (w *worker) fit(d demand) {
 
 func (w *worker) loop() error {
 	for !w.stopped.Load() {
+		w.now = time.Now()
+		w.yieldIfDue()
 		w.publishCounts()
 		w.closer.reap(w.kernel)
 		moved := w.exchange()
@@ -167,6 +172,15 @@ func (w *worker) loop() error {
 		w.chances++
 	}
 	return nil
+}
+
+// yieldIfDue comes before Go's scheduler would preempt the worker, after 10 ms. If that finds
+// it in a system call, the runtime's monitor wakes some fifty times, each at the cost of a small file.
+func (w *worker) yieldIfDue() {
+	if w.now.Sub(w.yielded) > 8*time.Millisecond {
+		runtime.Gosched()
+		w.yielded = w.now
+	}
 }
 
 // readyForRing reports whether a ringless worker should set up its ring now. It looks

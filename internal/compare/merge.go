@@ -18,6 +18,12 @@ type Pair struct {
 // Either returns the new item if there is one, and otherwise the old.
 func (p Pair) Either() *Item { return cmp.Or(p.New, p.Old) }
 
+// Release is [Item.Release] for both.
+func (p Pair) Release() {
+	p.Old.Release()
+	p.New.Release()
+}
+
 // Merge pairs two sorted sequences. What lies below something that a side could
 // not read is not absent from that side: it gets an item with the same error.
 func Merge(old, new iter.Seq[*Item]) iter.Seq[Pair] {

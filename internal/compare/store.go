@@ -29,6 +29,8 @@ type Store struct {
 	errs       []error
 	rounded    []manifest.Entry // those with a rounded size, a composite digest or an optional file, which only a copy keeps
 	scratch    []byte
+	last       Item // the name and kind of the one that was added last
+	disordered bool // one has sorted before that
 }
 
 // A place is a chunk's number, counting from 1, above an offset into it.
@@ -54,6 +56,8 @@ const (
 
 // Add appends a copy of an item.
 func (s *Store) Add(i *Item) error {
+	s.disordered = s.disordered || s.last.Name != "" && Compare(&s.last, i) > 0
+	s.last.Name, s.last.Kind = i.Name, i.Kind
 	dir, base := path.Split(i.Name)
 	if dir != s.dir || s.dirAt == removed {
 		at, err := s.put(appendText(s.scratch[:0], dir))
@@ -119,6 +123,9 @@ func (s *Store) put(record []byte) (place, error) {
 		chunk, err := unix.Mmap(-1, 0, max(chunkSize, len(record)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		if err != nil {
 			return removed, os.NewSyscallError("holding the entries in memory", err)
+		}
+		if n > 0 { // a page fault costs more than the records that fill the page
+			unix.Madvise(chunk, unix.MADV_HUGEPAGE)
 		}
 		s.chunks = append(s.chunks, chunk[:0])
 	}
@@ -298,6 +305,9 @@ func (s *Store) appendKey(b []byte, at place) []byte {
 func (s *Store) Sort() {
 	var x, y []byte
 	s.places = slices.DeleteFunc(s.places, func(at place) bool { return at == removed })
+	if !s.disordered {
+		return
+	}
 	slices.SortFunc(s.places, func(a, b place) int {
 		x, y = s.appendKey(x[:0], a), s.appendKey(y[:0], b)
 		return cmp.Or(bytes.Compare(x, y), cmp.Compare(a, b))

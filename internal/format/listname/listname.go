@@ -106,7 +106,7 @@ func IsList(baseName string) bool {
 		return isText || strings.HasSuffix(strings.TrimSuffix(baseName, ".asc"), "CHECKSUM")
 	case last == ext && hyphenated == ext: // which has been tried
 		return false
-	case !namesAlgorithm(last) && !namesAlgorithm(hyphenated):
+	case !namesAlgorithm(last) && (hyphenated == last || !namesAlgorithm(hyphenated)):
 		return false
 	}
 	// Without an extension, md5 and sha256sum are programs.

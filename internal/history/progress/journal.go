@@ -25,6 +25,8 @@ const (
 	headerSize = int64(len(magic) + 2*len(ID{}) + 1)
 	writeEvery = 200 * time.Millisecond
 	syncEvery  = 2 * time.Second
+	// writeAt is how many bytes are written without waiting for that, so that the buffers stay small.
+	writeAt = 128 << 10
 )
 
 // An ID names a job.
@@ -63,6 +65,7 @@ type Journal struct {
 	lost     bool
 	halting  sync.Once
 	stop     chan struct{}
+	full     chan struct{} // writeAt is reached
 	running  sync.WaitGroup
 
 	writing sync.Mutex // keeps batches in order
@@ -80,7 +83,7 @@ func (id ID) header(magic string) []byte { return fmt.Appendf(nil, "%s%x\n", mag
 
 // Open opens or creates the journal of a job.
 func Open(job Job) (*Journal, error) {
-	j := &Journal{job: job, stop: make(chan struct{})}
+	j := &Journal{job: job, stop: make(chan struct{}), full: make(chan struct{}, 1)}
 	j.Marks.path, j.Marks.header = job.MarksPath, job.ID.header(marksMagic)
 	if err := j.openLocked(job.Path); err != nil {
 		return nil, err
@@ -95,8 +98,8 @@ func Open(job Job) (*Journal, error) {
 		j.file.Close()
 		return nil, err
 	}
-	j.every(writeEvery, j.Flush)
-	j.every(syncEvery, func() error { unix.Fdatasync(int(j.file.Fd())); return nil })
+	j.every(writeEvery, j.full, j.Flush)
+	j.every(syncEvery, nil, func() error { unix.Fdatasync(int(j.file.Fd())); return nil })
 	return j, nil
 }
 
@@ -250,6 +253,12 @@ func (j *Journal) Put(key Key, parts [][]byte) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.pending, j.empty = appendRecord(j.pending, key, parts...), false
+	if len(j.pending) >= writeAt {
+		select {
+		case j.full <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // Flush writes what has been put. That happens by itself several times a second.
@@ -276,13 +285,14 @@ func (j *Journal) Flush() error {
 	return cmp.Or(err, j.Marks.flush())
 }
 
-func (j *Journal) every(period time.Duration, do func() error) {
+func (j *Journal) every(period time.Duration, sooner <-chan struct{}, do func() error) {
 	j.running.Go(func() {
 		for ticks := time.Tick(period); ; {
 			select {
 			case <-j.stop:
 				return
 			case <-ticks:
+			case <-sooner:
 			}
 			if err := do(); err != nil {
 				j.job.Failed(err)

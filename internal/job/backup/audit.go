@@ -282,7 +282,10 @@ func (a *auditor) compare(steps iter.Seq[step]) {
 			a.addStray(s.Pair)
 		case !s.Old.Unwatched() || !s.New.Unwatched():
 			if a.noticeCommon(s); a.old.plain() || a.new.plain() || !a.waits(s.Pair, a.mayBeAnother) {
-				a.report(a.known.judge(s.Pair))
+				v := a.known.judge(s.Pair)
+				if a.report(v); v.Status == compare.OK {
+					s.Release()
+				}
 			}
 		}
 	}

@@ -336,6 +336,9 @@ func (s *snapshotter) first() error {
 					entries++
 				}
 			}
+			if o.Status == compare.Added {
+				next.Release()
+			}
 		}
 		s.noteTree(nil)
 	}

@@ -106,8 +106,7 @@ func (u *updater) plan(pairs iter.Seq[compare.Pair]) iter.Seq[step] {
 			}
 			stands := s.by == nil && !hasFinding && p.Old != nil && p.New != nil && statusAlone(s.Pair) == compare.OK && meta.Equal(p.Old.Meta, p.New.Meta)
 			if stands {
-				p.Old.Release()
-				p.New.Release()
+				p.Release()
 			} else if !yield(s) {
 				return
 			}

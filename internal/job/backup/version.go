@@ -44,7 +44,8 @@ const mostTickWaits = 8
 // shows its size before its mtime.
 func (t *tree) lookAgain(i, other *compare.Item) bool {
 	if fd, err := longpath.Open(t.path(i.Name), unix.O_RDONLY|unix.O_NONBLOCK); err == nil {
-		disk.AwaitWriters(fd, max(i.Size, other.Size))
+		policy := disk.PolicyOf(fd)
+		policy.AwaitWriters(fd, max(i.Size, other.Size))
 		unix.Close(fd)
 	}
 	written := func() bool {

@@ -42,7 +42,8 @@ type Policy struct {
 	// InventsModes is set where every file's mode may come from the mount's options.
 	InventsModes bool
 
-	medium route
+	medium    route
+	seekLocks bool // a seek for data is known to wait for a write
 }
 
 // A route is how a test has shown that reads get past every cache to the medium.
@@ -71,11 +72,11 @@ func DevicePolicy() Policy { return Policy{Ring: true, Direct: true, medium: byD
 func PolicyOf(fd int) Policy {
 	switch magic(fd) {
 	case unix.EXT4_SUPER_MAGIC:
-		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, DirectCopies: true, medium: byPromise}
+		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, DirectCopies: true, medium: byPromise, seekLocks: true}
 	case unix.XFS_SUPER_MAGIC:
 		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, DirectCopies: true, medium: byDirect}
 	case unix.BTRFS_SUPER_MAGIC:
-		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, medium: byExtent}
+		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true, Mappable: true, Direct: true, medium: byExtent, seekLocks: true}
 	case unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC:
 		return Policy{Ring: true, ExactSizes: true, UniqueInodes: true}
 	case zfsMagic:
