@@ -20,8 +20,11 @@ const (
 	openAhead = 8
 	// largeAtOnce keep the head busy from one to the next, and leave places and buffers for other disks.
 	largeAtOnce = 2
-	// feederPause is how long the next job is waited for: a walk needs a few seeks for a directory.
-	feederPause = 50 * time.Millisecond
+	// The next job is waited for, as a walk needs the head for a directory and its inodes: for
+	// half a seek for each file that would take the head away from it, up to a limit.
+	pauseForEach, longestPause = 4 * time.Millisecond, time.Second
+	// longestGathering keeps a disk from idling while jobs trickle in.
+	longestGathering = 10 * time.Second
 	// fewWaiting files are not held up for that, as the caller may be waiting for their results.
 	fewWaiting = 16
 )
@@ -44,6 +47,7 @@ type hardDisks struct {
 
 	tail  uint64    // the run's, as last seen
 	grown time.Time // when that had changed
+	swept time.Time // when a sweep was last under way, or few files waited
 }
 
 // backlog is how many files are set aside.
@@ -160,9 +164,12 @@ func (w *worker) serveDisks() {
 		return
 	}
 	w.handInAside()
-	moreComing := w.moreComing()
+	moreComing := w.moreComing(w.now)
 	for _, d := range w.disks.all {
 		begun := d.elevator.Begin(moreComing)
+		if d.elevator.Sweeping() {
+			w.disks.swept = w.now
+		}
 		if d.station == w.station {
 			w.takeFrom(d)
 		} else if begun {
@@ -173,20 +180,24 @@ func (w *worker) serveDisks() {
 
 // moreComing reports whether directories or inodes are still being read, for files that could
 // join the next sweep.
-func (r *run) moreComing() bool {
+func (r *run) moreComing(now time.Time) bool {
 	h := &r.disks
 	if h.tail != r.tail {
-		h.tail, h.grown = r.tail, time.Now()
+		h.tail, h.grown = r.tail, now
+	}
+	waiting := h.backlog()
+	if waiting <= fewWaiting || h.swept.IsZero() {
+		h.swept = now
 	}
 	switch {
 	case h.full:
 		return false
 	case r.claimed < r.tail:
 		return slices.ContainsFunc(r.stations, func(s *station) bool { return s.lookingUp })
-	case r.fed, h.backlog() <= fewWaiting:
+	case r.fed, waiting <= fewWaiting, now.Sub(h.swept) >= longestGathering:
 		return false
 	}
-	return time.Since(h.grown) < feederPause
+	return now.Sub(h.grown) < min(time.Duration(waiting)*pauseForEach, longestPause)
 }
 
 func (w *worker) handInAside() {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/kdigest/kdigest/digest"
 	"github.com/kdigest/kdigest/internal/linux/disk"
@@ -307,4 +308,36 @@ func TestHardDiskUnderSetbacks(t *testing.T) {
 			s.expectAll(c, s.run(Files(c.paths, s.algorithms("md5", "crc32")[seed%2:]...)))
 		}
 	})
+}
+
+func TestASweepWaitsForTheNextJobButNotForEver(t *testing.T) {
+	// waited returns for how long the files were held, if a job came at each period.
+	waited := func(files int, period time.Duration) time.Duration {
+		r, d, start := newRun(Options{}), new(hardDisk), time.Unix(1, 0)
+		r.disks.all = []*hardDisk{d}
+		for turn := range files {
+			d.elevator.Add(disk.Request{Turn: uint64(turn)})
+		}
+		for since := time.Duration(0); ; since += time.Millisecond {
+			if since%period == 0 {
+				r.tail, r.claimed = r.tail+1, r.claimed+1
+			}
+			if !r.moreComing(start.Add(since)) || since == time.Minute {
+				return since
+			}
+		}
+	}
+	for _, c := range []struct {
+		files        int
+		period, want time.Duration
+	}{
+		{16, time.Hour, 0},
+		{100, time.Hour, 400 * time.Millisecond},
+		{5000, time.Hour, time.Second},
+		{100, 100 * time.Millisecond, 10 * time.Second},
+	} {
+		if got := waited(c.files, c.period); got != c.want {
+			t.Errorf("%d files, and a job every %v: waited %v, want %v", c.files, c.period, got, c.want)
+		}
+	}
 }

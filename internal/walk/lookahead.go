@@ -73,16 +73,22 @@ type device struct {
 	kind disk.Kind
 }
 
-var devices sync.Map // the answers of SeveralHelp
+var devices sync.Map // whether each is a hard disk
+
+func (o *Options) onHardDisk(fd int, dev uint64) bool {
+	answer, known := devices.Load(device{dev, o.Disk})
+	if !known {
+		answer = o.Disk.HardDisk(fd, dev) != ""
+		devices.Store(device{dev, o.Disk}, answer)
+	}
+	return answer.(bool)
+}
+
+var hasRoomForReaders = sync.OnceValue(func() bool { return !limits.FewThreads() && limits.Descriptors() > 8*slowReaders })
 
 // SeveralHelp reports whether reading directories at once is better than in turn.
 func (o *Options) SeveralHelp(fd int, dev uint64) bool {
-	if answer, known := devices.Load(device{dev, o.Disk}); known {
-		return answer.(bool)
-	}
-	answer := !limits.FewThreads() && limits.Descriptors() > 8*slowReaders && o.Disk.HardDisk(fd, dev) == ""
-	devices.Store(device{dev, o.Disk}, answer)
-	return answer
+	return hasRoomForReaders() && !o.onHardDisk(fd, dev)
 }
 
 // offer makes a listing's subdirectories known.

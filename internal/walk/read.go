@@ -33,7 +33,7 @@ func (w *walker) list(l *listing, buf []byte) {
 	if w.Stat {
 		l.trailer = statSize
 	}
-	if l.err = w.readEntries(l, fd, buf); l.err != nil {
+	if l.err = w.readEntries(l, fd, buf, started); l.err != nil {
 		return
 	}
 	w.ahead.adapt(l, fd, time.Since(started))
@@ -85,8 +85,9 @@ func (w *walker) elsewhere(in *listing, id fileID) bool {
 	return w.OneFileSystem && in != nil && id.dev != in.id.dev
 }
 
-func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
+func (w *walker) readEntries(l *listing, fd int, buf []byte, asked time.Time) error {
 	var key []byte
+	var inodes inodeFetch
 	for seen := 0; ; {
 		n, err := unix.Getdents(fd, buf)
 		if err == unix.EINTR {
@@ -96,6 +97,7 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 			l.total = max(l.total, seen)
 			return err
 		}
+		inodes.cold = inodes.cold || time.Since(asked) >= seekTime && w.onHardDisk(fd, l.id.dev)
 		l.reserve(buf[:n])
 		// struct linux_dirent64: inode, offset, record length, type, name.
 		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {
@@ -103,7 +105,8 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 			if string(name) == "." || string(name) == ".." {
 				continue
 			}
-			c := w.classify(l, fd, name, rest[18], binary.NativeEndian.Uint64(rest))
+			inode := binary.NativeEndian.Uint64(rest)
+			c := w.classify(l, fd, name, rest[18], inode)
 			if isLeftOut(name, c.kind) || c.hidden || l.filter != nil && l.filter.excludes(string(name), c.kind == Dir) {
 				continue
 			}
@@ -115,6 +118,7 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 				continue
 			}
 			l.add(key, c)
+			inodes.add(inode, name)
 			if l.speculative && l.size() > listingBudget/16 {
 				return errTooLarge
 			}
@@ -122,6 +126,8 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte) error {
 				l.trim()
 			}
 		}
+		inodes.run(fd)
+		asked = time.Now()
 	}
 }
 

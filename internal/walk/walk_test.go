@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kdigest/kdigest/internal/linux/disk"
 	"golang.org/x/sys/unix"
 )
 
@@ -199,6 +200,33 @@ func TestShardsNeverChange(t *testing.T) {
 			if s, want := (Shard{k, n}), 0x44bc2cf5ad770999%n == k-1; s.Has("abc") != want || s.Has("./abc") != want {
 				t.Errorf("%d/%d: want %t", k, n, want)
 			}
+		}
+	}
+}
+
+func TestInodesOfAHardDiskAreFetchedInTheirOrder(t *testing.T) {
+	names := []string{"left out"}
+	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(100) {
+		names = append(names, fmt.Sprint(i))
+	}
+	plant(t, names...)
+	exclude, _ := NewFilter([]string{"left out"})
+	var fetched []uint64
+	defer func(usual time.Duration) { seekTime, fstatat = usual, unix.Fstatat }(seekTime)
+	fstatat = func(dirfd int, name string, st *unix.Stat_t, flags int) error {
+		err := unix.Fstatat(dirfd, name, st, flags)
+		fetched = append(fetched, st.Ino)
+		return err
+	}
+	for _, c := range []struct {
+		storage disk.Kind
+		seek    time.Duration // at 0, every directory counts as uncached
+		want    int
+	}{{disk.Rotating, 0, 100}, {disk.Rotating, time.Hour, 0}, {disk.SolidState, 0, 0}} {
+		fetched, seekTime = nil, c.seek
+		found := files(".", Options{Disk: c.storage, Exclude: exclude})
+		if len(found) != 100 || len(fetched) != c.want || !slices.IsSorted(fetched) {
+			t.Errorf("%+v: %d files, and the inodes %v", c, len(found), fetched)
 		}
 	}
 }

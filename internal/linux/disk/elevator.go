@@ -9,13 +9,13 @@ import (
 // each takes the earliest turns, and goes once across the platter. Of turns 1 to 5 at the
 // positions 50, 10, 90, 70 and 20, sweeps of three would give 10, 50, 90 and then 20, 70.
 //
-// Sweeps are bounded, so that no file waits for ever, and the first are short, so that
+// Sweeps are bounded, so that no file waits for ever, and the first is short, so that
 // results begin soon. The zero value is ready. It is not safe for concurrent use.
 type Elevator struct {
 	sweep []Request // what is left of it, by position
 	later []Request // by turn
 	head  Position  // of the last that was given out
-	given int
+	begun bool      // the first sweep has
 
 	// What the sweep may yet take on:
 	files int
@@ -31,7 +31,6 @@ type Request struct {
 
 const (
 	firstSweep = 16
-	growth     = 64 // a later sweep may have that many times the files of all before it
 	sweepFiles = 1 << 14
 	sweepBytes = 1 << 30 // some seconds, for which earlier results may be held up
 )
@@ -68,14 +67,17 @@ func (e *Elevator) Waiting() int { return len(e.sweep) + len(e.later) }
 func (e *Elevator) Sweeping() bool { return len(e.sweep) > 0 }
 
 // Begin starts a sweep, if the last has ended, and reports whether it did. While more
-// requests are coming it waits for them, but for the short first sweeps once they are full.
+// requests are coming it waits for them, but for the short first sweep once that is full.
 func (e *Elevator) Begin(moreComing bool) bool {
-	length := min(max(growth*e.given, firstSweep), sweepFiles)
-	shortAndFull := length < sweepFiles && len(e.later) >= length
+	length := firstSweep
+	if e.begun {
+		length = sweepFiles
+	}
+	shortAndFull := !e.begun && len(e.later) >= length
 	if e.Sweeping() || len(e.later) == 0 || moreComing && !shortAndFull {
 		return false
 	}
-	e.head, e.files, e.bytes = Position{}, length-1, sweepBytes-e.later[0].Size
+	e.begun, e.head, e.files, e.bytes = true, Position{}, length-1, sweepBytes-e.later[0].Size
 	n := 1
 	for n < len(e.later) && e.reserve(e.later[n]) {
 		n++
@@ -89,6 +91,5 @@ func (e *Elevator) Begin(moreComing bool) bool {
 func (e *Elevator) Next() (turn uint64) {
 	r := e.sweep[0]
 	e.sweep, e.head = e.sweep[1:], r.At
-	e.given = min(e.given+1, sweepFiles)
 	return r.Turn
 }

@@ -35,9 +35,9 @@ func TestOnlyWhatIsAheadJoinsASweep(t *testing.T) {
 	}
 }
 
-func TestSweepsGrowAndTakeTheEarliest(t *testing.T) {
+func TestSweepsAreBoundedAndTakeTheEarliest(t *testing.T) {
 	for size, want := range map[int64][]int{
-		1:              {16, 1024, sweepFiles, 3992},
+		1:              {16, sweepFiles, 3992},
 		sweepBytes / 3: {3, 3, 1},
 		2 * sweepBytes: {1, 1},
 	} {
