@@ -159,6 +159,12 @@ func hardDiskTable(r *report) {
 		defer os.RemoveAll(scratch + "/copy")
 		return r.run(kdigest, "copy", r.trees[0], scratch+"/copy"), rhashOnce(r)
 	})
+	row("ext4", "small", 1, ", `mend` of an emptied tree from it", func(r diskRace) (ours, theirs diskRun) {
+		r.snapshot()
+		emptied := must(os.MkdirTemp(scratch, "emptied-"))
+		defer os.RemoveAll(emptied)
+		return r.run(kdigest, "mend", snapshotOf(kdigest), emptied, "--from", r.trees[0], "."), rhashOnce(r)
+	})
 	verifying("small", "audit")
 	verifying("small", "scrub")
 	verifying("large", "scrub")

@@ -89,8 +89,9 @@ func (m *mender) run() (err error) {
 	}
 	reading := m.Queue
 	reading.Finished = nil
-	if reading.Cache == queue.BypassCache { // a good donor is good from the cache too
-		reading.Cache = queue.DropCache
+	// A good donor is good from the cache too, and is copied from there once it has been found.
+	if reading.Cache == queue.BypassCache {
+		reading.Cache = queue.KeepCache
 	}
 	options := proved.Options{Queue: reading, Batched: true, Before: m.asked.beforeWrite}
 	if m.disk, err = mend.OpenTree(m.asked.Dir, options, m.started); err != nil {
