@@ -30,7 +30,7 @@ func (a *auditor) allow(v *verdict) {
 	if v.Old.IsFile() {
 		w.files++
 	}
-	if !slices.Contains(w.statuses, v.Status) {
+	if !slices.Contains(w.statuses, v.Status) || v.Fields != 0 && !slices.Contains(w.statuses, compare.Metadata) {
 		return
 	}
 	if v.Old.IsFile() && (v.Status == compare.Modified || v.Status == compare.Missing) {
