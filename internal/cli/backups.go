@@ -75,7 +75,8 @@ func (f *findings) report(found compare.Finding) {
 		f.Print(f.line)
 		return
 	}
-	f.PrintText(f.findingLine(found) + "\n")
+	f.line = append(append(f.line[:0], f.findingLine(found)...), '\n')
+	f.Print(f.line)
 }
 
 // withCause adds why a file is unreadable or suspect.

@@ -286,6 +286,18 @@ func (s *Store) Items() iter.Seq[*Item] {
 	}
 }
 
+// Unusual yields the directories, the links and what could not be read, and is quick to pass the rest.
+func (s *Store) Unusual(yield func(*Item) bool) {
+	for n, at := range s.places {
+		if at == removed {
+			continue
+		}
+		if flags, _, _, _ := s.head(at); flags&(kindMask|hasErr) != 0 && !yield(s.At(n)) {
+			return
+		}
+	}
+}
+
 // appendName appends an item's name, and returns its kind too.
 func (s *Store) appendName(b []byte, at place) ([]byte, manifest.Kind) {
 	flags, dir, base, _ := s.head(at)

@@ -283,7 +283,8 @@ func (a *auditor) compare(steps iter.Seq[step]) {
 		case !s.Old.Unwatched() || !s.New.Unwatched():
 			if a.noticeCommon(s); a.old.plain() || a.new.plain() || !a.waits(s.Pair, a.mayBeAnother) {
 				v := a.known.judge(s.Pair)
-				if a.report(v); v.Status == compare.OK {
+				a.report(v)
+				if v.Status == compare.OK {
 					s.Release()
 				}
 			}

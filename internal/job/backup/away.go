@@ -29,7 +29,7 @@ func (u *updater) whyKept(name string) error {
 // be read: it may be their own, renamed.
 func (u *updater) findHidingPlaces() {
 	closed, bases := compare.Places{}, map[string]bool{}
-	for i := range u.strays.New.Items() {
+	for i := range u.strays.New.Unusual {
 		switch {
 		case i.Err == nil || u.known.accepted[i.Name] || u.request.Force:
 		case i.Kind == manifest.Dir:
@@ -89,7 +89,7 @@ func (u *updater) emptyPlaces() compare.Places {
 			emptyPlaces[name] = true
 		}
 	}
-	for i := range u.strays.New.Items() {
+	for i := range u.strays.New.Unusual {
 		if u.dangles(i) {
 			emptyPlaces[i.Name] = true
 		}

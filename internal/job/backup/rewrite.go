@@ -149,6 +149,7 @@ func (u *updater) rewrite() (err error) {
 			if c.before != c.after && generation != nil {
 				generation.Add(c.before, c.after, c.moved, c.from)
 			}
+			c.before.Release()
 		}
 		if u.ctx.Err() == nil {
 			u.tellAll()
@@ -204,6 +205,9 @@ func (u *updater) tellAll() {
 			o.Old = origin
 		}
 		u.remember(o)
+		if o.Status == compare.Added {
+			o.Release()
+		}
 	}
 	tellUpTo(nil)
 	for _, place := range u.totals.Away {
@@ -216,6 +220,7 @@ func (u *updater) tellAll() {
 		if toldAlready := d.Status == compare.Dropped && (u.carried[d.Name] && d.moved || renames.tells(d.entry)); d.Status != compare.OK && !toldAlready {
 			report(d.Finding)
 		}
+		d.entry.Release()
 	}
 	u.noteTree(u.awayMounts())
 }
