@@ -45,7 +45,7 @@ func (d *delivery) gatherBag(found *listing.Bag) {
 			d.emit(step{list: l, kind: badLine, problem: &manifest.Problem{Line: 1, Damaged: true, Reason: "it is a link that leaves the bag, so it is not read"}})
 			continue
 		}
-		d.gather(l, b.Prefix, options, func(s *step) bool {
+		d.gather(d.openList(l, b.Prefix, options), func(s *step) bool {
 			e := &s.listed
 			name, err := b.Admit(e.Name, m.Payload)
 			if err == nil && (len(e.Algorithms) != 1 || e.Algorithms[0].Name() != m.Algorithm.Name()) {

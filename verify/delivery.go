@@ -13,7 +13,6 @@ import (
 	"github.com/kdigest/kdigest/internal/compare"
 	"github.com/kdigest/kdigest/internal/listing"
 	"github.com/kdigest/kdigest/internal/listing/ascmhl"
-	"github.com/kdigest/kdigest/internal/walk"
 	"github.com/kdigest/kdigest/manifest"
 	"github.com/kdigest/kdigest/queue"
 )
@@ -86,14 +85,15 @@ func (d *delivery) check() error {
 	if len(d.Bags) > 0 && (d.Options.Dir != "" || d.listOptions.Key != nil) {
 		return errors.New("a bag is validated where it lies, and has no keyed digests, so neither -C nor --key-file applies")
 	}
-	for _, name := range d.Delivery.Lists {
-		if d.going {
-			d.gatherPlain(name, path.Dir(name))
+	for l := range d.openInTurn(d.Delivery.Lists) {
+		d.gatherPlain(l)
+		if !d.going {
+			break
 		}
 	}
 	for _, name := range d.Histories {
 		if d.going && !d.rooted[path.Dir(name)] {
-			d.gatherPlain(name, path.Dir(name))
+			d.gatherPlain(d.openPlain(name, path.Dir(name)))
 		}
 	}
 	for _, b := range d.Bags {
@@ -170,7 +170,7 @@ func (d *delivery) gatherByContent() {
 		}
 		switch r := d.Recognise(file.Name, d.listOptions); {
 		case r.IsList:
-			d.gatherPlain(file.Name, r.Home)
+			d.gatherPlain(d.openPlain(file.Name, r.Home))
 			found = append(found, file.Name)
 		case r.Unrelated:
 			d.emit(step{list: d.whole, kind: onlyNotes, notes: []listing.Note{{Kind: listing.Unrelated, List: d.Path(file.Name)}}})
@@ -182,13 +182,11 @@ func (d *delivery) gatherByContent() {
 }
 
 // gather reads a list. place gives an entry its name from the root, or refuses it.
-func (d *delivery) gather(l *List, dir string, options listing.Options, place func(*step) (ok bool)) {
+func (d *delivery) gather(o *openList, place func(*step) (ok bool)) {
+	l, dir := o.List, o.folder
 	l.partial, l.firstLine = true, d.lines
 	d.lists = append(d.lists, l)
-	options.Composites = options.Composites && d.packed == nil
-	if kind, _, err := d.Disk().Space().Look(l.Name, true); err == nil && kind == walk.Other {
-		l.Err = queue.ErrKind
-	} else if r, ok := d.open(l, d.Disk().Dir(d.Path(dir)), options); ok {
+	if r := o.reading; r != nil {
 		if h := l.source.History(); h != nil {
 			d.histories[dir] = h
 			for _, root := range h.Roots {
@@ -196,7 +194,7 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 			}
 		}
 		var s step
-		for e, problem := range r.All() {
+		for e, problem := range o.lines {
 			s = step{list: l, problem: problem, listed: compare.Item{Entry: e}, literal: r.IsSnapshot()}
 			if problem == nil && e.Kind == manifest.File && place(&s) {
 				s.listed.Line += l.firstLine
@@ -223,10 +221,9 @@ func (d *delivery) gather(l *List, dir string, options listing.Options, place fu
 	d.emit(step{list: l, kind: endOfList})
 }
 
-// gatherPlain takes the folder that the list's names lead from.
-func (d *delivery) gatherPlain(name, dir string) {
-	l := &List{Name: d.Path(name)}
-	d.gather(l, dir, d.listOptions, func(s *step) bool {
+func (d *delivery) gatherPlain(o *openList) {
+	l, dir := o.List, o.folder
+	d.gather(o, func(s *step) bool {
 		e := &s.listed
 		if e.Beside {
 			e.Name = path.Base(e.Name)

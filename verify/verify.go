@@ -26,7 +26,7 @@ type Options struct {
 	PartSize      int64    // if not 0, that of every ETag
 
 	// List has what is known of the lists, such as their algorithm, key or encoding. Its
-	// Name, SizeOf and Composites are not used.
+	// Name, SizeOf and Composites are not used, and several goroutines may call its Prepare at once.
 	List  manifest.Options
 	Queue queue.Options
 	// ReadList, if set, gives the bytes that are read in place of a list's own.

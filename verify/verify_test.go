@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -89,5 +90,43 @@ func TestTheLoopMayEndEarly(t *testing.T) {
 		if seen != 3 {
 			t.Errorf("%s: the loop ended after %d findings", list, seen)
 		}
+	}
+}
+
+func TestListsThatAreReadAheadLoseNothing(t *testing.T) {
+	var files, errs, findings []string
+	for n := range 3 * listsAhead {
+		dir, list := fmt.Sprintf("d%02d/", n), abc+"  a\n"
+		switch n {
+		case 3: // too long to hold
+			list = strings.Repeat(list, mostHeld/heldForLine) + abc + "  lost\n"
+		case 9:
+			list += abc[1:] + "  b\n"
+			errs = append(errs, dir+"MD5SUMS")
+		case 12:
+			list = ""
+			errs = append(errs, dir+"MD5SUMS")
+		}
+		files = append(files, dir+"MD5SUMS", list, dir+"a", "abc")
+		switch n {
+		case 3:
+			findings = append(findings, dir+"a ok", dir+"lost missing")
+		case 12:
+			findings = append(findings, dir+"a unlisted")
+		default:
+			findings = append(findings, dir+"a ok")
+		}
+	}
+	inTree(t, files...)
+	var got []string
+	for f, err := range Run(t.Context(), []string{"."}, Options{Recursive: true}) {
+		if err != nil {
+			got = append(got, path.Clean(f.List.Name))
+		} else {
+			got = append(got, fmt.Sprint(path.Clean(f.Name), " ", f.Status))
+		}
+	}
+	if want := append(errs, findings...); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -62,7 +62,7 @@ func (t *tree) inspect(yield func(walk.Entry, *meta.Data) bool) {
 			<-b.done
 		}
 	}()
-	next, several := new(batch), t.bearsSeveral()
+	next, several := new(batch), t.Walk.SeveralHelp(t.root)
 	start := func() {
 		b := next
 		b.done, running = make(chan struct{}), append(running, b)
@@ -117,17 +117,6 @@ func (t *tree) seeLinks(links *attrs.Links, d *meta.Data, name string) {
 	if !t.Walk.Follow { // where a symbolic link would pass for a hard one
 		links.See(d, name)
 	}
-}
-
-// bearsSeveral reports whether reading batches at once is better than in turn.
-func (t *tree) bearsSeveral() bool {
-	fd, err := longpath.Open(t.root, unix.O_RDONLY|unix.O_DIRECTORY)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && t.Walk.SeveralHelp(fd, uint64(st.Dev))
 }
 
 func (t *tree) readBatch(b *batch) {
