@@ -10,7 +10,7 @@ const (
 	windowNames = 4 << 20
 	// lookahead is how many of them may be waiting, for each worker. More would only
 	// fall out of the cache.
-	lookahead = 512
+	lookahead = 1024
 	pageSize  = 64
 )
 
