@@ -37,7 +37,9 @@ func (c *circle[T]) grow(seq uint64) *T {
 		*c.page(seq) = *c.page(c.reused)
 		c.reused += pageSize
 	default:
-		*c.page(seq) = new([pageSize]T)
+		page := new([pageSize]T)
+		clear(page[:]) // fresh memory that is read before it is written takes two page faults
+		*c.page(seq) = page
 	}
 	return c.at(seq)
 }

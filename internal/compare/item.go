@@ -41,7 +41,9 @@ func VersionOf(modified, changed time.Time, inode uint64) Version {
 	return max(Version(xxhash.Sum64(b[:])), Absent+1)
 }
 
-var spareItems = sync.Pool{New: func() any { return new(Item) }}
+// A new one is written to at once: fresh memory that is first read, if only by the check for
+// nil, takes two page faults. Whoever takes an item sets its Entry.
+var spareItems = sync.Pool{New: func() any { return &Item{Entry: manifest.Entry{Size: -1}} }}
 
 // ItemOf returns the item for a list's entry.
 func ItemOf(e manifest.Entry) *Item {
