@@ -212,10 +212,14 @@ func TestChoose(t *testing.T) {
 	if p := choose([]*Kernel{wide}, []float64{1700}, 100); p.Width != 1 || p.Kernels[16] != nil {
 		t.Error("chose lanes that lose to one stream")
 	}
-	solo := &Kernel{Lanes: 1}
-	for cost, want := range map[float64]*Kernel{103: solo, 130: nil} {
-		if p := choose([]*Kernel{solo}, []float64{cost}, 100); p.Kernels[1] != want {
-			t.Errorf("one lane at a cost of %v: got %v, want %v", cost, p.Kernels[1], want)
+	for _, c := range []struct {
+		level  Level
+		cost   float64
+		chosen bool
+	}{{AVX2, 103, true}, {AVX2, 130, false}, {NEON, 103, false}, {NEON, 90, true}} {
+		solo := &Kernel{Lanes: 1, level: c.level}
+		if p := choose([]*Kernel{solo}, []float64{c.cost}, 100); (p.Kernels[1] == solo) != c.chosen {
+			t.Errorf("one lane, %+v: got %v", c, p.Kernels[1])
 		}
 	}
 }

@@ -59,15 +59,15 @@ const margin = 1.05
 // choose makes a plan from the time that each kernel, and the single-stream
 // code, takes for a byte.
 func choose(kernels []*Kernel, costs []float64, alone float64) *Plan {
-	// A kernel with one lane prefetches, and leaves more of the core to its other
-	// thread, and a short trial shows neither.
+	// On x86, a kernel with one lane prefetches, and leaves more of the core to its other
+	// thread, and a short trial shows neither. On Arm no such gain has been measured.
 	const benefit = 0.9
 	p := &Plan{Width: 1}
 	for busy := 1; busy <= Max; busy++ {
 		best := 1 / alone
 		for i, k := range kernels {
 			bar := best * margin
-			if k.Lanes == 1 && p.Kernels[busy] == nil {
+			if k.Lanes == 1 && k.level >= AVX2 && p.Kernels[busy] == nil {
 				bar = best * benefit
 			}
 			if rate := float64(min(busy, k.Lanes)) / costs[i]; rate > bar {
