@@ -84,6 +84,9 @@ func (in *invocation) readExcludes() error {
 // themselves goes in fatal.
 func (in *invocation) inputs(fatal *error) iter.Seq2[queue.Job, error] {
 	return func(yield func(queue.Job, error) bool) {
+		if in.recursive {
+			defer walk.FetchOtherDisks(in.operands, in.walk)()
+		}
 		going := true
 		exclude := in.walk.Exclude.Matcher()
 		take := func(name string) bool {

@@ -56,7 +56,7 @@ const (
 
 // Add appends a copy of an item.
 func (s *Store) Add(i *Item) error {
-	s.disordered = s.disordered || s.last.Name != "" && Compare(&s.last, i) > 0
+	s.disordered = s.disordered || len(s.places) > 0 && Compare(&s.last, i) > 0
 	s.last.Name, s.last.Kind = i.Name, i.Kind
 	dir, base := path.Split(i.Name)
 	if dir != s.dir || s.dirAt == removed {

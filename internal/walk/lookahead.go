@@ -8,9 +8,6 @@ import (
 	"time"
 
 	"github.com/kdigest/kdigest/internal/linux/disk"
-	"github.com/kdigest/kdigest/internal/linux/limits"
-	"github.com/kdigest/kdigest/internal/linux/longpath"
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -53,7 +50,8 @@ func (a *lookahead) init(w *walker) { a.walker, a.finished.L = w, &a.mu }
 func (a *lookahead) adapt(l *listing, fd int, took time.Duration) {
 	const perByte = 100 * time.Nanosecond // of a listing, when nothing is waited for
 	// A small tree of one directory should not pay for a look at the hardware.
-	allowed := (l.parent != nil || l.total > leastListing || took > time.Millisecond) && a.walker.severalHelp(fd, l.id.dev)
+	worthALook := l.parent != nil || l.total > leastListing || took > time.Millisecond
+	allowed := worthALook && hasRoomForReaders() && a.walker.hardDisk(fd, l.id.dev) == ""
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pace.Observe(took - time.Duration(l.total)*perByte)
@@ -68,39 +66,6 @@ func (a *lookahead) adapt(l *listing, fd int, took time.Duration) {
 	default: // one reader keeps several cores hashing
 		a.most = 1 + runtime.GOMAXPROCS(0)/8
 	}
-}
-
-type device struct {
-	dev  uint64
-	kind disk.Kind
-}
-
-var devices sync.Map // whether each is a hard disk
-
-func (o *Options) onHardDisk(fd int, dev uint64) bool {
-	answer, known := devices.Load(device{dev, o.Disk})
-	if !known {
-		answer = o.Disk.HardDisk(fd, dev) != ""
-		devices.Store(device{dev, o.Disk}, answer)
-	}
-	return answer.(bool)
-}
-
-var hasRoomForReaders = sync.OnceValue(func() bool { return !limits.FewThreads() && limits.Descriptors() > 8*slowReaders })
-
-func (o *Options) severalHelp(fd int, dev uint64) bool {
-	return hasRoomForReaders() && !o.onHardDisk(fd, dev)
-}
-
-// SeveralHelp reports whether reading several things below a directory at once is better than in turn.
-func (o *Options) SeveralHelp(dir string) bool {
-	fd, err := longpath.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(fd)
-	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && o.severalHelp(fd, uint64(st.Dev))
 }
 
 // offer makes a listing's subdirectories known.

@@ -97,7 +97,7 @@ func (w *walker) readEntries(l *listing, fd int, buf []byte, asked time.Time) er
 			l.total = max(l.total, seen)
 			return err
 		}
-		inodes.cold = inodes.cold || time.Since(asked) >= seekTime && w.onHardDisk(fd, l.id.dev)
+		inodes.cold = inodes.cold || time.Since(asked) >= seekTime && w.hardDisk(fd, l.id.dev) != ""
 		l.reserve(buf[:n])
 		// struct linux_dirent64: inode, offset, record length, type, name.
 		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[16:]):] {

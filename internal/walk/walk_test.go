@@ -230,3 +230,13 @@ func TestInodesOfAHardDiskAreFetchedInTheirOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheFirstRootOfEachFurtherHardDiskIsFetched(t *testing.T) {
+	plant(t, "a/file", "b/file")
+	roots := []string{"a", "absent", "a/file", "/proc", "b", "/proc/self"} // on two devices
+	for storage, want := range map[disk.Kind][]string{disk.Rotating: {"/proc"}, disk.SolidState: nil} {
+		if got := (&Options{Disk: storage}).onFurtherDisks(roots); !slices.Equal(got, want) {
+			t.Errorf("storage %v: got %q, want %q", storage, got, want)
+		}
+	}
+}

@@ -109,6 +109,9 @@ func (request Audit) Run(ctx context.Context) (totals AuditTotals, err error) {
 	}
 	a.expect(request)
 	a.allowance = a.newAllowance(request)
+	if len(a.trees) == 2 {
+		defer walk.FetchOtherDisks([]string{a.trees[0].root, a.trees[1].root}, a.Walk)()
+	}
 	if request.Contained {
 		a.findContained()
 	} else {
