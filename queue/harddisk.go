@@ -23,6 +23,8 @@ const (
 	// The next job is waited for, as a walk needs the head for a directory and its inodes: for
 	// half a seek for each file that would take the head away from it, up to a limit.
 	pauseForEach, longestPause = 4 * time.Millisecond, time.Second
+	// impatientPause is the limit for a caller with [Options.Idle], whose jobs may depend on the results.
+	impatientPause = 50 * time.Millisecond
 	// longestGathering keeps a disk from idling while jobs trickle in.
 	longestGathering = 10 * time.Second
 	// fewWaiting files are not held up for that, as the caller may be waiting for their results.
@@ -196,6 +198,8 @@ func (r *run) moreComing(now time.Time) bool {
 		return slices.ContainsFunc(r.stations, func(s *station) bool { return s.lookingUp })
 	case r.fed, waiting <= fewWaiting, now.Sub(h.swept) >= longestGathering:
 		return false
+	case r.Idle != nil:
+		return now.Sub(h.grown) < impatientPause
 	}
 	return now.Sub(h.grown) < min(time.Duration(waiting)*pauseForEach, longestPause)
 }

@@ -312,8 +312,8 @@ func TestHardDiskUnderSetbacks(t *testing.T) {
 
 func TestASweepWaitsForTheNextJobButNotForEver(t *testing.T) {
 	// waited returns for how long the files were held, if a job came at each period.
-	waited := func(files int, period time.Duration) time.Duration {
-		r, d, start := newRun(Options{}), new(hardDisk), time.Unix(1, 0)
+	waited := func(files int, period time.Duration, idle func()) time.Duration {
+		r, d, start := newRun(Options{Idle: idle}), new(hardDisk), time.Unix(1, 0)
 		r.disks.all = []*hardDisk{d}
 		for turn := range files {
 			d.elevator.Add(disk.Request{Turn: uint64(turn)})
@@ -336,8 +336,11 @@ func TestASweepWaitsForTheNextJobButNotForEver(t *testing.T) {
 		{5000, time.Hour, time.Second},
 		{100, 100 * time.Millisecond, 10 * time.Second},
 	} {
-		if got := waited(c.files, c.period); got != c.want {
+		if got := waited(c.files, c.period, nil); got != c.want {
 			t.Errorf("%d files, and a job every %v: waited %v, want %v", c.files, c.period, got, c.want)
 		}
+	}
+	if got := waited(5000, 100*time.Millisecond, func() {}); got != 50*time.Millisecond {
+		t.Errorf("a caller who flushes each answer waited %v", got)
 	}
 }

@@ -62,6 +62,8 @@ func (a *auditor) settleStrays(byFolder bool) {
 	isTold := func(compare.Pair) bool { return false }
 	if byFolder {
 		isTold = a.reportMovedFolders()
+	} else if a.allowance != nil && a.metadata {
+		a.reportAlteredFolders()
 	}
 	for p, implied := range a.strays.Pairs() {
 		if optional := p.New == nil && p.Old.Claim != nil && p.Old.Claim.Optional; implied || optional || isTold(p) {
@@ -91,6 +93,17 @@ func (a *auditor) reportMovedFolders() (isTold func(compare.Pair) bool) {
 			return told[p.New.Name]
 		}
 		return moves.tells(p.Old)
+	}
+}
+
+// reportAlteredFolders tells of those that have moved and have other metadata. Their files' lines
+// would otherwise stand for them, and may be allowed.
+func (a *auditor) reportAlteredFolders() {
+	moves := findMoves(&a.strays)
+	for i := range a.strays.New.Unusual {
+		if f, _ := moves.reword(compare.Found(compare.New, i), i, nil); f.Kind == manifest.Dir && f.Fields != 0 {
+			a.report(verdict{f, compare.Pair{Old: i, New: i}})
+		}
 	}
 }
 
