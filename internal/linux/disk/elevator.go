@@ -30,7 +30,7 @@ type Request struct {
 }
 
 const (
-	firstSweep = 16
+	firstSweep = 4
 	sweepFiles = 1 << 14
 	sweepBytes = 1 << 30 // some seconds, for which earlier results may be held up
 )

@@ -37,7 +37,7 @@ func TestOnlyWhatIsAheadJoinsASweep(t *testing.T) {
 
 func TestSweepsAreBoundedAndTakeTheEarliest(t *testing.T) {
 	for size, want := range map[int64][]int{
-		1:              {16, sweepFiles, 3992},
+		1:              {firstSweep, sweepFiles, 3992},
 		sweepBytes / 3: {3, 3, 1},
 		2 * sweepBytes: {1, 1},
 	} {
