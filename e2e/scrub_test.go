@@ -162,6 +162,12 @@ func (v *volume) scrub() {
 	if !found && (v.bypasses || !warned) {
 		v.Error(o)
 	}
+	// A network client may drop a file's pages by itself, now and then. A scrub that did would do so each time.
+	for tries := 2; tries > 0 && !found && !slices.Equal(v.uncached("nas/z"), warm); tries-- {
+		v.read("nas/z")
+		warm = v.uncached("nas/z")
+		o = v.command(scrub...).start().wait()
+	}
 	if now := v.uncached("nas/z"); !strings.Contains(o.stdout, "unreadable") && !slices.Equal(now, warm) {
 		v.Errorf("the uncached part of a warm file went from %v to %v", warm, now)
 	}
