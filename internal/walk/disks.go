@@ -44,10 +44,13 @@ func (o *Options) hardDiskAt(dir string) (name string, ok bool) {
 
 var hasRoomForReaders = sync.OnceValue(func() bool { return !limits.FewThreads() && limits.Descriptors() > 8*slowReaders })
 
+// severalHelp takes the name of a hard disk, or "".
+func severalHelp(hardDisk string) bool { return hardDisk == "" && hasRoomForReaders() }
+
 // SeveralHelp reports whether reading several things below a directory at once is better than in turn.
 func (o *Options) SeveralHelp(dir string) bool {
 	name, ok := o.hardDiskAt(dir)
-	return ok && name == "" && hasRoomForReaders()
+	return ok && severalHelp(name)
 }
 
 const (

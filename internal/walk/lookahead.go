@@ -51,7 +51,7 @@ func (a *lookahead) adapt(l *listing, fd int, took time.Duration) {
 	const perByte = 100 * time.Nanosecond // of a listing, when nothing is waited for
 	// A small tree of one directory should not pay for a look at the hardware.
 	worthALook := l.parent != nil || l.total > leastListing || took > time.Millisecond
-	allowed := worthALook && hasRoomForReaders() && a.walker.hardDisk(fd, l.id.dev) == ""
+	allowed := worthALook && severalHelp(a.walker.hardDisk(fd, l.id.dev))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pace.Observe(took - time.Duration(l.total)*perByte)
